@@ -1,0 +1,12 @@
+from . import kernels as kernels
+from .activations import Activation as Activation
+from .errors import FaultsimError as FaultsimError
+from .errors import InputError as InputError
+from .errors import LimitError as LimitError
+from .errors import MissingDependencyError as MissingDependencyError
+from .errors import ModelError as ModelError
+from .network import Network as Network
+from .stages import InputStage as InputStage
+from .stages import OutputStage as OutputStage
+
+__version__: str

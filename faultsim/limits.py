@@ -1,0 +1,25 @@
+"""Sizes past which faultsim refuses at once, rather than exhaust the machine's memory."""
+
+from dataclasses import dataclass
+
+from .errors import LimitError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    unit: str
+    remedy: str
+
+    def check(self, size: float, subject: str) -> None:
+        if size > self.most:
+            raise LimitError(f"{subject}: {size:,.0f} {self.unit} is past the limit of {self.most:,}; {self.remedy}")
+
+
+PARAMETERS = Limit(100_000_000, "parameters", "study a smaller part of the network")
+LAYERS = Limit(1_000, "layers", "study a smaller part of the network")
+ROWS = Limit(100_000_000, "rows", "use a sample of the rows")
+CELLS = Limit(1_000_000_000, "values", "use a sample of the rows")
+FILE_BYTES = Limit(4 * 2**30, "bytes", "use a smaller file")
+DERIVATIVE_BYTES = Limit(4 * 2**30, "bytes", "pass fewer inputs at a time, or use analyze, which streams")
+DRAWS = Limit(100_000_000, "draws", "ask for a lower eta, confidence or accuracy")

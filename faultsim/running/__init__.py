@@ -1,0 +1,7 @@
+"""The block runner, through which every verb does its work."""
+
+from .job import Job, Sums
+from .options import RunOptions
+from .runner import Finished, run_blocks
+
+__all__ = ["Finished", "Job", "RunOptions", "Sums", "run_blocks"]
