@@ -1,0 +1,69 @@
+"""Write files whole or not at all."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from .errors import InputError
+
+
+class WriteError(InputError):
+    """A file that cannot be written."""
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of ``path`` when the block ends without an error.
+
+    Until then, and after a failure or a power cut, ``path`` holds what it held before.
+    """
+    with writing(path):
+        if os.path.exists(path) and not os.path.isfile(path):
+            # A pipe or a device such as /dev/null must stay what it is.
+            with open(path, "wb") as file:
+                yield file
+            return
+        target = Path(os.path.realpath(path))
+        draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+        try:
+            with draft.open("xb") as file:
+                with suppress(FileNotFoundError):
+                    draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                yield file
+            # Opened anew, because text wrappers close the file that they are given.
+            _sync(draft, os.O_WRONLY)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    with suppress(OSError):  # Windows and some network file systems cannot sync a folder.
+        _sync(target.parent, os.O_RDONLY)
+
+
+def check_writable(folder: str | os.PathLike[str]) -> None:
+    """Refuse now, not after a long run, a folder that is missing or takes no new files."""
+    with writing(folder), tempfile.TemporaryFile(dir=folder):
+        pass
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn the system's errors into a `WriteError` about ``path``."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        remedy = "create the folder first" if isinstance(error, FileNotFoundError) else "choose another place"
+        raise WriteError(f"cannot write to {os.fspath(path)}: {error.strerror or error}; {remedy}") from error
+
+
+def _sync(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
