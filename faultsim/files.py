@@ -3,6 +3,7 @@
 import os
 import stat
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,13 +23,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     Until then, and after a failure or a power cut, ``path`` holds what it held before.
     """
     with writing(path):
-        if os.path.exists(path) and not os.path.isfile(path):
+        if Path(path).exists() and not Path(path).is_file():
             # A pipe or a device such as /dev/null must stay what it is.
-            with open(path, "wb") as file:
+            with Path(path).open("wb") as file:
                 yield file
             return
         target = Path(os.path.realpath(path))
-        draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+        draft = target.with_name(f"{_draft_prefix(target)}{os.urandom(6).hex()}.tmp")
         try:
             with draft.open("xb") as file:
                 with suppress(FileNotFoundError):
@@ -49,6 +50,13 @@ def check_writable(folder: str | os.PathLike[str]) -> None:
         pass
 
 
+def remove_drafts(path: Path) -> None:
+    """Remove what killed processes left of their attempts to replace ``path``, which none may be writing now."""
+    with writing(path):
+        for draft in path.parent.glob(f"{_draft_prefix(path)}*.tmp"):
+            draft.unlink()
+
+
 @contextmanager
 def writing(path: str | os.PathLike[str]) -> Iterator[None]:
     """Turn the system's errors into a `WriteError` about ``path``."""
@@ -59,6 +67,10 @@ def writing(path: str | os.PathLike[str]) -> Iterator[None]:
     except OSError as error:
         remedy = "create the folder first" if isinstance(error, FileNotFoundError) else "choose another place"
         raise WriteError(f"cannot write to {os.fspath(path)}: {error.strerror or error}; {remedy}") from error
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".faultsim-{zlib.crc32(os.fsencode(path.name)):08x}-"
 
 
 def _sync(path: Path, mode: int) -> None:
