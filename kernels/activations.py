@@ -1,0 +1,171 @@
+"""Each elementwise activation, defined once: its value, slope and curvature, and how far it moves."""
+
+import math
+
+from .compiler import inlined, routine
+from .elementary import exp, exp_and_expm1, log1p, normal_cdf_and_density
+from .memory import Pointer
+from .vectors import STEP, Vector, copysign, fma, lane_bits, like, load, maximum, minimum, polynomial, store, where
+
+NAMES = (
+    "linear", "relu", "leaky_relu", "sigmoid", "tanh", "gaussian", "elu", "softplus", "gelu", "gelu_tanh", "silu",
+    "rbf", "softmax", "log_softmax",
+)  # fmt: skip
+(
+    LINEAR, RELU, LEAKY_RELU, SIGMOID, TANH, GAUSSIAN, ELU, SOFTPLUS, GELU, GELU_TANH, SILU,
+    RBF, SOFTMAX, LOG_SOFTMAX,
+) = range(len(NAMES))  # fmt: skip
+
+Jet = tuple[Vector, Vector, Vector]
+
+_GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
+_GELU_CUBIC = 0.044715 * _GELU_LINEAR
+
+
+@inlined
+def _sigmoid(z: Vector) -> Jet:
+    decay = exp(-abs(z))
+    larger = 1 / (1 + decay)
+    smaller = decay * larger
+    slope = larger * smaller  # never y (1 - y), which is 0 once y rounds to 1
+    return where(z > 0, larger, smaller), slope, slope * copysign(larger - smaller, -z)
+
+
+@inlined
+def _tanh(z: Vector) -> Jet:
+    decay, decay_less_one = exp_and_expm1(-2 * abs(z))
+    share = 1 / (1 + decay)
+    y, slope = copysign(decay_less_one * share, z), 4 * decay * share * share
+    return y, slope, -2 * y * slope
+
+
+@inlined
+def _gated(z: Vector, linear: float, cubic: float) -> Jet:
+    """z sigmoid(linear z + cubic z³): SiLU, and GELU's tanh form."""
+    near = minimum(maximum(z, -1e4), 1e4)  # the gate is shut or open long before its cube overflows
+    gate, gate_slope, gate_curvature = _sigmoid(near * fma(near * near, cubic, linear))
+    rate = fma(near * near, 3 * cubic, linear)
+    bend = fma(gate_curvature * rate, rate, gate_slope * near * (6 * cubic))
+    return z * gate, fma(near * rate, gate_slope, gate), fma(near, bend, 2 * gate_slope * rate)
+
+
+@inlined
+def evaluate(code: int, alpha: float, z: Vector) -> Jet:
+    """The value, slope and curvature at ``z``. What a caller leaves unused is never computed."""
+    zero, one = like(z, 0), like(z, 1)
+    if code == RELU:
+        return maximum(z, 0), where(z > 0, one, 0), zero
+    if code == SIGMOID:
+        return _sigmoid(z)
+    if code == TANH:
+        return _tanh(z)
+    if code == LEAKY_RELU:
+        slope = where(z > 0, one, alpha)
+        return z * slope, slope, zero
+    if code == GAUSSIAN:
+        y = exp(-z * z)
+        return y, -2 * z * y, fma(4 * z, z * y, -2 * y)
+    if code == ELU:
+        rise, rise_less_one = exp_and_expm1(minimum(z, 0))
+        return where(z > 0, z, alpha * rise_less_one), where(z > 0, 1, alpha * rise), where(z > 0, 0, alpha * rise)
+    if code == SOFTPLUS:
+        slope, curvature, _ = _sigmoid(z)
+        return maximum(z, 0) + log1p(exp(-abs(z))), slope, curvature
+    if code == GELU:
+        share, density = normal_cdf_and_density(z)
+        return z * share, fma(z, density, share), fma(-z, z * density, 2 * density)
+    if code == SILU or code == GELU_TANH:
+        return _gated(z, 1.0 if code == SILU else _GELU_LINEAR, 0.0 if code == SILU else _GELU_CUBIC)
+    if code == RBF:  # z is the scaled squared distance
+        y = exp(-z)
+        return y, -y, y
+    return z, one, zero
+
+
+@inlined
+def _activate(code: int, alpha: float, z: Pointer, count: int, y: Pointer, slope: Pointer, curvature: Pointer) -> None:
+    for at in range(0, count, STEP):
+        jet = evaluate(code, alpha, load(z, at))
+        store(y, at, jet[0])
+        if slope is not None:
+            store(slope, at, jet[1])
+        if curvature is not None:
+            store(curvature, at, jet[2])
+
+
+@routine
+def activate(code: int, alpha: float, z: Pointer, count: int, y: Pointer, slope: Pointer, curvature: Pointer) -> None:
+    """Fill ``count`` values, rounded up to STEP. ``slope`` and ``curvature`` may be None, and ``y`` may be ``z``."""
+    # The commonest get loops of their own, free of the switch.
+    if code == RELU:
+        _activate(RELU, alpha, z, count, y, slope, curvature)
+    elif code == SIGMOID:
+        _activate(SIGMOID, alpha, z, count, y, slope, curvature)
+    else:
+        _activate(code, alpha, z, count, y, slope, curvature)
+
+
+def _tanh_pade(bits: int, parity: int) -> list[float]:
+    """Lambert's continued fraction for tanh(x) is x N(x²) / D(x²): the odd and even terms of a Bessel polynomial."""
+    n = 5 if bits == 32 else 9
+    return [math.comb(n, k) * 2**k / math.perm(2 * n, k) for k in range(parity, n + 1, 2)]
+
+
+_tanh_numerator = polynomial(lambda bits: _tanh_pade(bits, 1))
+_tanh_denominator = polynomial(lambda bits: _tanh_pade(bits, 0))
+
+
+@inlined
+def _tanh_change(z: Vector, y: Vector, slope: Vector, step: Vector) -> Vector:
+    """tanh(z + step) - tanh(z), given y = tanh(z) and the slope there."""
+    # The addition theorem gives slope t / (1 + y t) with t = tanh(step): no exponential, one division.
+    square = step * step
+    numerator = step * _tanh_numerator(square)
+    moved = slope * numerator / fma(y, numerator, _tanh_denominator(square))
+    far = square > 1
+    if lane_bits(far):
+        # Subtract the distances from the asymptote that z is nearer to, which stay exact in saturation.
+        side = copysign(like(z, 1), z)
+        gap = _sigmoid(-2 * side * (z + step))[0]
+        moved = where(far, side * fma(gap, -2, slope / (1 + abs(y))), moved)
+    return moved
+
+
+@inlined
+def _rectified_change(z: Vector, step: Vector) -> Vector:
+    """max(z + step, 0) - max(z, 0), exactly ``step`` while both are positive."""
+    return maximum(step + minimum(z, 0), minimum(-z, 0))
+
+
+@inlined
+def _integrated_change(code: int, alpha: float, z: Vector, y: Vector, step: Vector) -> Vector:
+    """For any smooth activation: Gauss-Legendre on the slope over a short step, and subtraction over a long one."""
+    short = abs(step) <= (like(z, 0.125) if code == RBF or code == GAUSSIAN else maximum(z * (1 / 64), 0.125))
+    mean_slope = moved = like(z, 0)
+    for node in range(0 if lane_bits(short) else 3, 4 if lane_bits(~short) else 3):
+        place = 1.0 if node == 3 else 0.5 + (node - 1) * math.sqrt(0.15)
+        value, slope, _ = evaluate(code, alpha, fma(step, place, z))
+        if node == 3:
+            moved = value - y
+        else:
+            mean_slope = fma(slope, 8 / 18 if node == 1 else 5 / 18, mean_slope)
+    return where(short, mean_slope * step, moved)
+
+
+@inlined
+def change(code: int, alpha: float, z: Vector, y: Vector, slope: Vector, step: Vector) -> Vector:
+    """s(z + step) - s(z), to full relative precision however small the step or saturated the neuron."""
+    if code == RELU:
+        return _rectified_change(z, step)
+    if code == SIGMOID:
+        return _tanh_change(0.5 * z, fma(y, 2, -1), 4 * slope, 0.5 * step) * 0.5
+    if code == TANH:
+        return _tanh_change(z, y, slope, step)
+    if code == LINEAR:
+        return step
+    if code == LEAKY_RELU or code == ELU:
+        below = -_rectified_change(-z, -step)  # the part of the step that is left of the kink
+        if code == ELU:
+            below = copysign(exp(minimum(z + maximum(step, 0), 0)) * exp_and_expm1(-abs(below))[1], below)
+        return fma(below, alpha, _rectified_change(z, step))
+    return _integrated_change(code, alpha, z, y, step)

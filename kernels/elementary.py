@@ -1,0 +1,97 @@
+"""Elementary functions of vectors, to a few units in the last place. NaN passes through; subnormal results are 0."""
+
+import math
+
+from numpy.polynomial import Chebyshev, Polynomial
+
+from .compiler import inlined
+from .vectors import (
+    Vector,
+    bits_of,
+    by_precision,
+    convert,
+    fma,
+    like,
+    maximum,
+    minimum,
+    polynomial,
+    reinterpret,
+    where,
+)
+
+_LN2 = math.log(2)
+_LN2_HEAD = 0.693359375  # so few bits that its product with an exponent is exact
+_LN2_TAIL = -2.1219444005469057e-4
+_LOG2_E = 1 / _LN2
+_SQRT_HALF = math.sqrt(0.5)
+_TAIL_PIVOT = 5.0
+
+
+def _tail_coefficients(bits: int) -> list[float]:
+    """Interpolate (1 + a) exp(a² / 2) Pr(normal > a), which is smooth in t = (a - pivot) / (a + pivot)."""
+
+    def scaled_tail(t: float) -> float:
+        a = _TAIL_PIVOT * (1 + t) / (1 - t)
+        if a < 5:
+            return (1 + a) * math.exp(a * a / 2) * math.erfc(a * _SQRT_HALF) / 2
+        fraction = a  # Laplace's continued fraction
+        for k in range(60, 0, -1):
+            fraction = a + k / fraction
+        return (1 + a) / fraction / math.sqrt(2 * math.pi)
+
+    fit = Chebyshev.interpolate(lambda nodes: [scaled_tail(t) for t in nodes], 10 if bits == 32 else 22)
+    return list(fit.convert(kind=Polynomial).coef)
+
+
+_expm1_series = polynomial(lambda bits: [1 / math.factorial(k) for k in range(1, 7 if bits == 32 else 14)])
+_atanh_series = polynomial(lambda bits: [2 / (2 * k + 1) for k in range(7 if bits == 32 else 17)])
+_scaled_tail = polynomial(_tail_coefficients)
+
+
+@inlined
+def exp_parts(x: Vector) -> tuple[Vector, Vector]:
+    """``(power, rest)`` with exp(x) = power (1 + rest), from which expm1 follows without cancellation too."""
+    x = minimum(maximum(x, by_precision(x, -88.0, -709.0)), by_precision(x, 89.0, 710.0))
+    # Adding this rounds to a whole number, and leaves it, with the exponent's bias, in the lowest bits.
+    rounder = by_precision(x, 1.5 * 2.0**23 + 127, 1.5 * 2.0**52 + 1023)
+    shifted = fma(x, _LOG2_E, rounder)
+    whole = shifted - rounder
+    reduced = fma(whole, -_LN2_TAIL, fma(whole, -_LN2_HEAD, x))
+    return reinterpret(bits_of(shifted) << by_precision(x, 23, 52), x), reduced * _expm1_series(reduced)
+
+
+@inlined
+def exp(x: Vector) -> Vector:
+    power, rest = exp_parts(x)
+    return power * (rest + 1)
+
+
+@inlined
+def exp_and_expm1(x: Vector) -> tuple[Vector, Vector]:
+    """For x <= 0."""
+    power, rest = exp_parts(x)
+    return fma(power, rest, power), fma(power, rest, power - 1)
+
+
+@inlined
+def log1p(x: Vector) -> Vector:
+    """For -0.5 <= x <= 1."""
+    ratio = x / (x + 2)
+    return ratio * _atanh_series(ratio * ratio)
+
+
+@inlined
+def log(x: Vector) -> Vector:
+    """For finite, normal x > 0."""
+    mantissa_bits = by_precision(x, 23, 52)
+    exponent = (bits_of(x) - bits_of(like(x, _SQRT_HALF))) >> mantissa_bits
+    mantissa = reinterpret(bits_of(x) - (exponent << mantissa_bits), x)
+    return where(x == x, fma(convert(exponent, x), _LN2, log1p(mantissa - 1)), x)
+
+
+@inlined
+def normal_cdf_and_density(x: Vector) -> tuple[Vector, Vector]:
+    a = minimum(abs(x), 40.0)
+    bell = exp(-0.5 * a * a)
+    tail = bell * _scaled_tail((a - _TAIL_PIVOT) / (a + _TAIL_PIVOT)) / (a + 1)
+    return where(x > 0, 1 - tail, tail), bell * (1 / math.sqrt(2 * math.pi))
