@@ -5,7 +5,18 @@ from .errors import InputError as InputError
 from .errors import LimitError as LimitError
 from .errors import MissingDependencyError as MissingDependencyError
 from .errors import ModelError as ModelError
+from .faults import BitFlip as BitFlip
+from .faults import Gaussian as Gaussian
+from .faults import RandomValue as RandomValue
+from .faults import StuckAt as StuckAt
+from .faults import StuckBit as StuckBit
+from .faults import Uniform as Uniform
 from .files import WriteError as WriteError
+from .formats import FixedPoint as FixedPoint
+from .formats import Integer as Integer
+from .hardware import Quantized as Quantized
+from .hardware import quantize as quantize
+from .jacobians import derivatives as derivatives
 from .network import Network as Network
 from .readers.tables import Dataset as Dataset
 from .readers.tables import load_dataset as load_dataset
@@ -15,5 +26,3 @@ from .running.errors import CheckpointError as CheckpointError
 from .running.errors import WorkerError as WorkerError
 from .stages import InputStage as InputStage
 from .stages import OutputStage as OutputStage
-
-__version__: str

@@ -5,11 +5,8 @@ import re
 from typing import Self
 
 from .errors import ModelError
+from .kernels.activations import NAMES
 
-NAMES = (
-    "linear", "relu", "leaky_relu", "sigmoid", "tanh", "gaussian", "elu", "softplus", "gelu", "gelu_tanh", "silu",
-    "rbf", "softmax", "log_softmax",
-)  # fmt: skip
 OUTPUT_ONLY = ("softmax", "log_softmax")
 _DEFAULT_PARAMETERS = {"leaky_relu": 0.01, "elu": 1.0}
 _SYNONYMS = {

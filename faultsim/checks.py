@@ -33,7 +33,7 @@ def frozen(values: ArrayLike, name: str, error: type[InputError] = InputError) -
 
 
 def as_rows(values: ArrayLike, width: int, name: str = "x") -> Floats:
-    """``values`` as a finite, contiguous (rows, width) array. It may be the caller's own: never write to it."""
+    """``values`` as a finite, contiguous (rows, width) array, read-only because it may be the caller's own."""
     shape = getattr(values, "shape", None)
     if shape:
         limits.ROWS.check(shape[0], name)
@@ -50,6 +50,7 @@ def as_rows(values: ArrayLike, width: int, name: str = "x") -> Floats:
     if not np.isfinite(array).all():
         row, column = np.argwhere(~np.isfinite(array))[0]
         raise InputError(f"{name}[{row}, {column}] is {array[row, column]}; drop or fill the rows that are not finite")
+    array.flags.writeable = False  # of this view alone
     return array
 
 
@@ -97,3 +98,9 @@ def probability(value: Any, name: str) -> float:
 def one_of(value: object, name: str, choices: Collection[object]) -> None:
     if not any(value is choice or (isinstance(value, str) and value == choice) for choice in choices):
         raise InputError(f"{name} is {value!r}; choose from {', '.join(map(repr, choices))}")
+
+
+def as_seed(value: Any) -> int:
+    if count(value, "seed", least=0) >= 2**63:
+        raise InputError(f"seed is {value!r}; it must be below 2**63")
+    return int(value)

@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from os import PathLike
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import checks, limits
 from .activations import OUTPUT_ONLY, Activation
 from .checks import Floats
 from .errors import ModelError
+from .kernels.forward import forward_rows
+from .kernels.layers import empty_trace
+from .kernels.packing import Packed, pack_arrays
 from .stages import InputStage, OutputStage
 
 
@@ -108,6 +114,43 @@ class Network:
     @property
     def n_parameters(self) -> int:
         return sum(array.size for array in self.weights + self.biases)
+
+    def __call__(self, x: ArrayLike) -> Floats:
+        """The outputs, float64 (inputs, outputs)."""
+        rows, packed = checks.as_rows(x, self.n_inputs), self.packed(np.float64)
+        outputs = np.empty((len(rows), self.n_outputs))
+        forward_rows(packed, None, rows, empty_trace(packed), outputs)
+        return outputs
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write ONNX if ``path`` ends in .onnx, and otherwise faultsim's own exact format (.npz)."""
+        from .writers import save_network
+
+        save_network(self, path)
+
+    def packed(self, dtype: DTypeLike) -> Packed:
+        """The network as the kernels take it, in float32 or float64. It is shared: do not write to its arrays."""
+        key = np.dtype(dtype)
+        if key not in self._packings:
+            before, after = self.input_stage, self.output_stage
+            with np.errstate(over="ignore"):
+                self._packings[key] = pack_arrays(
+                    self.weights,
+                    self.biases,
+                    [(name, name.parameter) for name in self.activations],
+                    (before.low, before.high, before.scale, before.shift),
+                    (after.scale, after.shift),
+                    key,
+                )
+        return self._packings[key]
+
+    @cached_property
+    def _packings(self) -> dict[np.dtype[Any], Packed]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Packings would triple the size, and arrive unaligned.
+        return {name: value for name, value in vars(self).items() if name != "_packings"}
 
     def __repr__(self) -> str:
         layers = (f"{size} {name.spelling}" for size, name in zip(self.sizes[1:], self.activations, strict=True))

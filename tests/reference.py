@@ -1,5 +1,6 @@
 """Plain NumPy twins of what the product computes. Imports nothing of the product."""
 
+import mpmath as mp
 import numpy as np
 from scipy import special
 
@@ -48,3 +49,87 @@ def onward(net, level, y):
 
 def forward(net, x):
     return onward(net, 0, levels(net, x)[0])
+
+
+def precise_activate(name, z):
+    """One activation in mpmath, at its working precision."""
+    parameter = getattr(name, "parameter", None)
+    return {
+        "linear": lambda: z,
+        "relu": lambda: max(z, 0),
+        "leaky_relu": lambda: z if z > 0 else parameter * z,
+        "sigmoid": lambda: 1 / (1 + mp.exp(-z)),
+        "tanh": lambda: mp.tanh(z),
+        "gaussian": lambda: mp.exp(-z * z),
+        "elu": lambda: z if z > 0 else parameter * mp.expm1(z),
+        "softplus": lambda: mp.log1p(mp.exp(z)),
+        "gelu": lambda: z * mp.ncdf(z),
+        "gelu_tanh": lambda: z / (1 + mp.exp(-2 * mp.sqrt(2 / mp.pi) * (z + 0.044715 * z**3))),
+        "silu": lambda: z / (1 + mp.exp(-z)),
+    }[name]()
+
+
+def precise_layer(weights, biases, name, y):
+    rows = list(zip(weights.tolist(), biases.tolist(), strict=True))
+    if name == "rbf":
+        return [mp.exp(-mp.fsum((b * (v - c)) ** 2 for v, c in zip(y, row, strict=True))) for row, b in rows]
+    z = [mp.fdot(row, y) + b for row, b in rows]
+    if name in ("softmax", "log_softmax"):
+        log_total = mp.log(mp.fsum(map(mp.exp, z)))
+        return [mp.exp(v - log_total) if name == "softmax" else v - log_total for v in z]
+    return [precise_activate(name, v) for v in z]
+
+
+def precise_changes(net, row, level, unit, amounts, digits=60):
+    """(amounts, outputs) of mpmath numbers: how far the outputs move when each amount is added to one neuron."""
+    layers = list(zip(net.weights, net.biases, net.activations, strict=True))
+
+    def run(y, chosen):
+        for parameters in chosen:
+            y = precise_layer(*parameters, y)
+        return y
+
+    with mp.workdps(digits):
+        clean = run([mp.mpf(v) for v in levels(net, [row])[0][0]], layers[:level])
+        shifted = [[v + mp.mpf(a) * (j == unit) for j, v in enumerate(clean)] for a in amounts]
+        outputs = np.array([run(y, layers[level:]) for y in [clean, *shifted]])
+        return (outputs[1:] - outputs[0]) * net.output_stage.scale
+
+
+def neuron_sites(net):
+    return [(level, unit) for level, weights in enumerate(net.weights) for unit in range(weights.shape[1])]
+
+
+def precise_derivatives(net, x):
+    """mu and lambda, by central differences at 60 digits."""
+    step = 2.0**-50
+    mu, lam = np.empty((2, len(x), len(net.biases[-1]), len(neuron_sites(net))))
+    with mp.workdps(60):
+        for t, row in enumerate(x):
+            for j, site in enumerate(neuron_sites(net)):
+                up, down = precise_changes(net, row, *site, [step, -step])
+                mu[t, :, j], lam[t, :, j] = (up - down) / (2 * step), (up + down) / step**2
+    return mu, lam
+
+
+def appendix_lambda(net, row):
+    """Eqns A2a, A4, A7 and A11 of Minai & Williams as printed, for a sigmoid network: (outputs, sites)."""
+    y = [values[0] for values in levels(net, [row])]
+    result = []
+    for i, o in enumerate(y[-1]):
+        mu = [w * o * (1 - o) for w in net.weights[-1][i]]
+        lam = [w**2 * ((1 - o) ** 2 * o - o**2 * (1 - o)) for w in net.weights[-1][i]]
+        found = lam
+        for level in range(len(net.weights) - 2, -1, -1):
+            w, above = net.weights[level], list(enumerate(y[level + 1]))
+            lam = [
+                sum(
+                    mu[k] * w[k, j] ** 2 * ((1 - v) ** 2 * v - v**2 * (1 - v)) + lam[k] * (w[k, j] * v * (1 - v)) ** 2
+                    for k, v in above
+                )
+                for j in range(w.shape[1])
+            ]
+            mu = [sum(mu[k] * w[k, j] * v * (1 - v) for k, v in above) for j in range(w.shape[1])]
+            found = lam + found
+        result.append(found)
+    return np.array(result)

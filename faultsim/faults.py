@@ -1,0 +1,151 @@
+"""Faults: immutable values that say what happens to a number, not where."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from typing import ClassVar, Literal, Self, TypeAlias
+
+from . import checks
+from .errors import InputError
+from .formats import Format, as_format
+
+
+class Noise(ABC):
+    """A random amount added to a value: absolute, ``relative`` to the value, or ``per_std``.
+
+    ``per_std`` measures it in the site's standard deviation over the data; for a parameter, that of its tensor.
+    """
+
+    relative: bool
+    per_std: bool
+    _unit_moments: ClassVar[tuple[float, float]]
+
+    def __post_init__(self) -> None:
+        checks.finite(self.size, self._size_name, least=0)
+        if self.relative and self.per_std:
+            raise InputError("a fault cannot be both relative and per_std; choose one")
+
+    @property
+    @abstractmethod
+    def size(self) -> float:
+        """delta_m, or sigma."""
+
+    @property
+    def _size_name(self) -> str:
+        return fields(self)[0].name  # type: ignore[arg-type]
+
+    @property
+    def mean_abs(self) -> float:
+        return self._unit_moments[0] * self.size
+
+    @property
+    def mean_square(self) -> float:
+        return self._unit_moments[1] * self.size**2
+
+    def resized(self, size: float) -> Self:
+        return replace(self, **{self._size_name: size})  # type: ignore[type-var]
+
+
+@dataclass(frozen=True)
+class Uniform(Noise):
+    """Noise that is uniform between ``-delta_m`` and ``delta_m``."""
+
+    delta_m: float
+    relative: bool = False
+    per_std: bool = False
+    _unit_moments = (1 / 2, 1 / 3)
+
+    @property
+    def size(self) -> float:
+        return self.delta_m
+
+
+@dataclass(frozen=True)
+class Gaussian(Noise):
+    """Normal noise of standard deviation ``sigma``."""
+
+    sigma: float
+    relative: bool = False
+    per_std: bool = False
+    _unit_moments = (math.sqrt(2 / math.pi), 1.0)
+
+    @property
+    def size(self) -> float:
+        return self.sigma
+
+
+def chosen_bits(format: Format, bits: int | Iterable[int] | None) -> tuple[int, ...]:
+    """The distinct positions in ``bits``, or all of the format's. Bit 0 is the least significant."""
+    width = format.encoding.width
+    listed = range(width) if bits is None else bits if isinstance(bits, Iterable) else [bits]
+    positions = sorted({checks.count(bit, "a bit's position", least=0) for bit in listed})
+    if not positions or positions[-1] >= width:
+        found = f"has no bit {positions[-1]}" if positions else "needs at least one bit"
+        raise InputError(f"a fault in {format} {found}; choose bits from 0 (the lowest) to {width - 1}")
+    return tuple(positions)
+
+
+@dataclass(frozen=True, init=False)
+class BitFlip:
+    """``count`` distinct bits of a stored value flip, chosen evenly from ``bits`` (by default all)."""
+
+    format: Format
+    bits: tuple[int, ...]
+    count: int
+
+    def __init__(
+        self, format: Format | str = "float32", bits: int | Iterable[int] | None = None, count: int = 1
+    ) -> None:
+        format = as_format(format)
+        vars(self).update(format=format, bits=chosen_bits(format, bits), count=checks.count(count, "count"))
+        if self.count > len(self.bits):
+            raise InputError(f"cannot flip {count} distinct bits out of {len(self.bits)}; lower count or add bits")
+
+
+@dataclass(frozen=True, init=False)
+class StuckBit:
+    """One bit of a stored value, chosen evenly from ``bits``, reads as ``value`` (0 or 1), whatever it held."""
+
+    format: Format
+    value: int
+    bits: tuple[int, ...]
+
+    def __init__(self, format: Format | str, value: int, bits: int | Iterable[int] | None = None) -> None:
+        if value not in (0, 1):
+            raise InputError(f"a bit cannot be stuck at {value!r}; choose 0 or 1")
+        format = as_format(format)
+        vars(self).update(format=format, value=int(value), bits=chosen_bits(format, bits))
+
+
+@dataclass(frozen=True, init=False)
+class StuckAt:
+    """A value is replaced: by a number (0 is a dead neuron or a cut weight), or by ``"low"`` or ``"high"``.
+
+    Those saturate it, at the end of the neuron's fault-free range over the data, or of the parameter's tensor.
+    """
+
+    value: float | Literal["low", "high"]
+    format: Format
+
+    def __init__(self, value: float | Literal["low", "high"] = 0.0, format: Format | str = "float32") -> None:
+        if isinstance(value, str):
+            checks.one_of(value, "the stuck value", ("low", "high"))
+        vars(self).update(value=value if isinstance(value, str) else float(value), format=as_format(format))
+
+
+@dataclass(frozen=True, init=False)
+class RandomValue:
+    """A value is replaced by one drawn evenly between ``low`` and ``high``."""
+
+    low: float
+    high: float
+    format: Format
+
+    def __init__(self, low: float = -1.0, high: float = 1.0, format: Format | str = "float32") -> None:
+        low = checks.finite(low, "low")
+        vars(self).update(low=low, high=checks.finite(high, "high", least=low), format=as_format(format))
+
+
+HardwareFault: TypeAlias = BitFlip | StuckBit | StuckAt | RandomValue
+Fault: TypeAlias = Noise | HardwareFault
