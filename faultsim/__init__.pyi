@@ -24,5 +24,6 @@ from .readers.tables import load_table as load_table
 from .readers.tables import random_inputs as random_inputs
 from .running.errors import CheckpointError as CheckpointError
 from .running.errors import WorkerError as WorkerError
+from .readers.models import load_network as load_network
 from .stages import InputStage as InputStage
 from .stages import OutputStage as OutputStage
