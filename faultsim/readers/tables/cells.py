@@ -1,6 +1,7 @@
 """What the text of a cell is: a number, a damaged number, or a word."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
@@ -15,7 +16,8 @@ _DECIMAL_VOTES = 200
 
 def _number_pattern(decimal: str) -> re.Pattern[str]:
     grouped = f"[1-9][0-9]{{0,2}}(?:[{_GROUP_MARKS[decimal]}][0-9]{{3}})+"
-    digits = f"(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?" if decimal == "." else f"(?:[0-9]+|{grouped})(?:,[0-9]+)?"
+    fraction = r"\.[0-9]*" if decimal == "." else ",[0-9]+"  # "1," is a number and a separator.
+    digits = f"(?:[0-9]+|{grouped})(?:{fraction})?"
     return re.compile(rf"[-+{_MINUS}]?(?:{digits}|[{decimal}][0-9]+)(?:[eEdD][-+{_MINUS}]?[0-9]+)?")
 
 
@@ -27,7 +29,8 @@ _TO_PYTHON = {
 _TRUTH = {"true": 1.0, "false": 0.0}
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 _MISSING = re.compile(rf"[-+]?(?:nan|inf|infinity)|n/?a|<na>|null|none|\?|{_SPREADSHEET_ERROR.pattern}", re.IGNORECASE)
-_DECORATED = re.compile(r"[^\w\s]{0,3} ?\d[\d.,]*(?:[eE][-+]?\d*)? ?(?:[^\w\s]{1,2}|[^\W\d]{1,3})?")
+_DECORATED = re.compile(r"[^\w\s]{0,3} ?(\d[\d.,]*)(?:[eE][-+]?\d*)? ?(?:[^\w\s]{1,2}|[^\W\d]{1,3})?")
+_QUALIFIED = re.compile(r"[^\W\d]+\.? [-+]?\d+[.,]\d+")
 
 
 class Row(NamedTuple):
@@ -48,8 +51,11 @@ def is_number(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    """Whether ``cell`` stands for a number, even one that cannot be read, such as NaN, (1.5) or 12 kg."""
-    return is_number(cell) or bool(_MISSING.fullmatch(cell) or _DECORATED.fullmatch(cell))
+    """Whether ``cell`` stands for a number, even one that cannot be read, such as NaN, (1.5), 12 kg or about 1.5."""
+    if is_number(cell) or _MISSING.fullmatch(cell) or _QUALIFIED.fullmatch(cell):
+        return True
+    decorated = _DECORATED.fullmatch(unicodedata.normalize("NFKC", cell))
+    return decorated is not None and is_number(decorated[1].rstrip(","))
 
 
 def is_word(cell: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -55,21 +55,21 @@ class Layout:
         return row.reach != self.width and sum(map(is_value, row.cells)) <= row.reach // 2
 
 
-def find_layout(head: list[Row], header: bool | None, *, aligned: bool = False) -> Layout:
-    """The layout of a table that starts with ``head``. In ``aligned`` text, a title has several cells too."""
+def find_layout(head: list[Row], header: bool | None, aligned_lines: Sequence[str] = ()) -> Layout:
+    """The layout of a table that starts with ``head``. If it is aligned text, give its lines too."""
     rows = [row for row in head if any(row.cells) and not is_comment(row.cells)]
     sample = [row for row in reversed(rows) if any(map(is_number, row.cells))]
     sample = sample[: max(3, len(sample) // 2 + 1)]
     if not sample:
         raise InputError("no row of numbers was found; check that it is the right file, and that its cells are "
                          "plain numbers, or give separator=")  # fmt: skip
-    fields = _commonest(len(row.cells) for row in sample)
+    fields = _commonest(sample, lambda row: len(row.cells))
     limits.COLUMNS.check(fields, "the table")
     sample = [row for row in sample if len(row.cells) == fields]
-    reach = _commonest(row.reach for row in sample)
+    reach = _commonest(sample, lambda row: row.reach)
     counts = [sum(is_number(row.cells[k]) for row in sample) for k in range(fields)]
     numeric = [k for k in range(fields) if 2 * counts[k] > max(counts)]
-    shape = _Shape(fields, reach, numeric, aligned)
+    shape = _Shape(fields, reach, numeric, aligned_lines)
 
     anchor = next((k for k, row in enumerate(rows) if shape.is_plainly_data(row)), rows.index(sample[-1]))
     names = None if header is False else shape.header_among(rows[:anchor])
@@ -95,7 +95,12 @@ class _Shape:
     fields: int
     reach: int
     numeric: list[int]
-    aligned: bool
+    aligned_lines: Sequence[str]
+
+    @property
+    def aligned(self) -> bool:
+        """Whether spaces separate the cells, so that a title has several cells too."""
+        return bool(self.aligned_lines)
 
     def in_numeric_columns(self, row: Row) -> list[str]:
         return [row.cells[k] if k < len(row.cells) else "" for k in self.numeric]
@@ -133,22 +138,28 @@ class _Shape:
         return max((row for row in fitting if row.number >= fitting[-1].number - 2), key=merit, default=None)
 
     def header_from(self, above: Row, body: list[Row]) -> Row | None:
-        """Names from the row ``above`` the numbers: in a comment, as NumPy writes, or lacking the index's, as R does."""
+        """Names in the row ``above`` the numbers: a comment, as NumPy writes, or one name short, as R does."""
         if is_comment(above.cells):
             cells = [above.cells[0].lstrip("#%/ "), *above.cells[1:]]
             row = Row(above.number, cells[1:] if self.aligned and not cells[0] else cells)
             return row if row.reach == self.reach > 1 and self.fits_as_names(row) else None
         if any(map(is_number, above.cells)) or _RULE.fullmatch("".join(above.cells)):
             return None
-        first = [row.cells[0] for row in body if len(row.cells) == self.fields]
-        counts_rows = len(first) > 1 and any(first == [str(k + base) for k in range(len(first))] for base in (0, 1))
-        if counts_rows and above.reach == self.reach - 1 > 1:
+        if above.reach == self.reach - 1 > 0 and self.starts_with_index(above, body):
             return Row(above.number, ["", *above.cells])
         if not self.aligned and sum(map(bool, above.cells)) > 1 and above.number == body[0].number - 1:
             raise InputError(f"row {above.number} has {above.reach} names but row {body[0].number} has "
                              f"{body[0].reach} cells; name every column and put quotes round numbers that hold "
                              "commas, or give header=False if it is a title")  # fmt: skip
         return None
+
+    def starts_with_index(self, names: Row, body: list[Row]) -> bool:
+        first = [row.cells[0] for row in body if len(row.cells) == self.fields]
+        if self.aligned:
+            set_apart = self.aligned_lines[names.number - 1].startswith((" ", "\t", '"'))
+            return set_apart and all(map(str.isdecimal, first)) and len(set(first)) == len(first) > 1
+        counts_rows = any(first == [str(k + base) for k in range(len(first))] for base in (0, 1))
+        return counts_rows and len(first) > 1 and names.reach > 1
 
 
 def _starts_with_column_numbers(body: list[Row], numeric: list[int]) -> bool:
@@ -175,6 +186,9 @@ def _starts_with_column_numbers(body: list[Row], numeric: list[int]) -> bool:
     return False
 
 
-def _commonest(values: Iterable[int]) -> int:
-    """The most frequent value; on a tie the largest, since rows are cut short more often than they grow."""
-    return max(Counter(values).items(), key=lambda item: (item[1], item[0]))[0]
+def _commonest(rows: list[Row], size: Callable[[Row], int]) -> int:
+    """The size of the rows that hold most of the numbers."""
+    numbers: Counter[int] = Counter()
+    for row in rows:
+        numbers[size(row)] += sum(map(is_number, row.cells))
+    return numbers.most_common(1)[0][0]

@@ -67,6 +67,8 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise type(error)(f"{name}: {error}") from error.__cause__
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}; check that the file can be read") from error
+    except UnicodeError as error:
+        raise InputError(f"{name}: {error}; give the encoding that the file has") from error
     except (csv.Error, pd.errors.ParserError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{name}: it is not a table ({cause}); look for a quotation mark left open") from error

@@ -22,6 +22,8 @@ _VOTING_CHARACTERS = 500
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     if separator == BLANKS:
         lines = (line.replace("\t", " ").strip() for line in lines)
+    if separator == ONE_COLUMN:  # Unlike an empty line, this is how a missing value is written.
+        lines = ("NaN" if line.strip() == '""' else line for line in lines)
     # A quotation mark in a comment must not swallow the lines below it.
     lines = (line.replace(f'{separator}"', separator) if line.startswith(("# ", "% ")) else line for line in lines)
     for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), start=1):
@@ -34,14 +36,15 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
         return declared[1]
     filled = [(number, line.strip()) for number, line in enumerate(lines, start=1) if line.strip()]
     filled = [(number, line) for number, line in filled if not is_comment([line])]
-    ballots = (_vote(line[:_VOTING_CHARACTERS]) for _, line in reversed(filled[-_VOTING_LINES:]))
-    votes = Counter(filter(None, ballots))
+    votes: Counter[str] = Counter()
+    for _, line in reversed(filled[-_VOTING_LINES:]):
+        votes += _vote(line[:_VOTING_CHARACTERS])
     separator = votes.most_common(1)[0][0] if votes else ONE_COLUMN
     return _comma_or_one_column(filled, decimal) if separator == "," else separator
 
 
-def _vote(line: str) -> str | None:
-    """The separator that puts most of the line's digits into numbers; None if the line has no number."""
+def _vote(line: str) -> Counter[str]:
+    """A vote a digit, for the separator that puts most of the line's digits into numbers."""
 
     def merit(separator: str) -> tuple[int, int]:
         cells = next(split_rows([line], separator)).cells
@@ -50,7 +53,7 @@ def _vote(line: str) -> str | None:
 
     splitting = [mark for mark in _CANDIDATES if len(next(split_rows([line], mark)).cells) > 1]
     best = max(splitting, key=merit, default=ONE_COLUMN)
-    return best if merit(best)[0] else None
+    return Counter({best: merit(best)[0]})
 
 
 def _comma_or_one_column(filled: list[tuple[int, str]], decimal: str | None) -> str:

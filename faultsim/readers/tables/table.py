@@ -5,6 +5,7 @@ import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ Columns = str | int | Iterable[str | int]
 
 _LISTED_COLUMNS = 20
 _ROWS_UNDER_A_NOTE = 10
+_TELLING_CELLS = 1000
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,8 @@ class Table:
 
     def number_columns(self) -> list[int]:
         """The columns that are used unless others are chosen: all but those of text, and notes in the first row."""
-        filled = self.cells.count().to_numpy()
-        is_note = (filled == 1) & self.cells.iloc[0].notna().to_numpy() & (len(self.cells) >= _ROWS_UNDER_A_NOTE)
-        return [
-            k
-            for k, dtype in enumerate(self.cells.dtypes)
-            if not is_note[k] and (dtype.kind in "biufc" or not filled[k] or _holds_values(self.cells.iloc[:, k]))
-        ]
+        plain = self.cells.head(2).notna().all().to_numpy() & [dtype.kind in "biuf" for dtype in self.cells.dtypes]
+        return [k for k in range(len(self.names)) if plain[k] or _holds_values(self.cells.iloc[:, k])]
 
     def numbers(self, positions: list[int], option: str) -> pd.DataFrame:
         """These columns as finite float64. A refusal names ``option`` as the way to choose others."""
@@ -74,9 +71,9 @@ class Table:
             frame = chosen.astype(np.float64)
         else:
             frame = pd.concat([self._as_floats(column) for _, column in chosen.items()], axis=1)
-        finite = np.isfinite(frame).to_numpy()  # type: ignore[attr-defined]
-        if not finite.all():
-            row, column = np.unravel_index(finite.argmin(), finite.shape)
+        finite: Any = np.isfinite(frame)
+        if not finite.all(axis=None):
+            row, column = np.unravel_index(finite.to_numpy().argmin(), finite.shape)
             raise self._bad_cell(int(row), positions[column], option)
         return frame.reset_index(drop=True)
 
@@ -106,10 +103,14 @@ class Table:
 
 
 def _holds_values(column: "pd.Series[float]") -> bool:
-    """Whether a column that is not all numbers was meant to be. A stray NA among words does not make it so."""
-    if column.dtype.kind in "mM":
+    """Whether a column was meant to be a number a row. A stray NA among words does not make it so."""
+    filled = column.dropna()
+    is_note = len(column) >= _ROWS_UNDER_A_NOTE and len(filled) == 1 and filled.index[0] == column.index[0]
+    if is_note or column.dtype.kind in "mM":
         return False
-    cells = [str(cell).strip() for cell in column.dropna().tolist()]
+    if column.dtype.kind != "O":
+        return True
+    cells = [str(cell).strip() for cell in filled.head(_TELLING_CELLS).tolist()]
     if all(is_value(cell) or cell.lower() in ("true", "false") for cell in cells):
         return True
     return any(map(is_number, cells))
@@ -119,7 +120,8 @@ def named(cells: pd.DataFrame, names: list[str] | None, decimal: str) -> Table:
     """The table under its ``names``, without pandas' index or the empty columns that have no name."""
     _refuse_summary(cells)
     labels = names or [""] * cells.shape[1]
-    kept = [k for k, label in enumerate(labels) if label or cells.iloc[:, k].notna().any()]
+    starts_filled = cells.iloc[0].notna().to_numpy()
+    kept = [k for k, label in enumerate(labels) if label or starts_filled[k] or cells.iloc[:, k].notna().any()]
     if names and len(kept) > 1:
         index = [k for k in kept if re.fullmatch(r"Unnamed: 0(\.\d+)?", names[k]) or (k == kept[0] and not names[k])]
         if index and pd.isna(cells.iloc[-1, index[0]]):

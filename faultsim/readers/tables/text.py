@@ -6,15 +6,16 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
 from ... import limits
 from ...errors import InputError
-from .cells import Row, is_comment, refuse_doubtful_marks, shown_decimal
+from .cells import Row, is_comment, refuse_doubtful_marks, shown_decimal, to_number
 from .layout import HEAD_ROWS, Layout, find_layout
 from .options import TableOptions
 from .separators import BLANKS, find_separator, split_rows
@@ -23,6 +24,7 @@ from .table import Table, check_size, named
 _MOST_HEAD_LINES = 10_000
 _ENOUGH_HEAD_CHARACTERS = 200_000
 _LEAST_HEAD_ROWS = 12
+_ROWS_OF_A_FORMAT = 10
 
 
 def read_text(path: Path, options: TableOptions) -> Table:
@@ -30,18 +32,19 @@ def read_text(path: Path, options: TableOptions) -> Table:
     head_lines = _head(_lines(path, encoding))
     separator = options.get("separator") or find_separator(head_lines, options.get("decimal"))
     head = list(split_rows(head_lines, separator))
-    layout = find_layout(head, options.get("header"), aligned=separator == BLANKS)
-    first_rows = list(layout.body(head[:-1] if len(head) > _LEAST_HEAD_ROWS else head))
+    layout = find_layout(head, options.get("header"), head_lines if separator == BLANKS else ())
+    first_rows = list(layout.body(head[:-1]))  # The last may stop inside a quoted cell.
+    _refuse_too_many_lines(path, layout)
     _refuse_cut_number(path, first_rows)
 
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
     usual = "," if separator == ";" else "."
     decimal = options.get("decimal") or shown_decimal(first_rows)
-    if all(len(row.cells) == layout.fields for row in head if row.number == layout.first_row):
-        cells = _read_regular(path, encoding, separator, decimal or usual, layout)
+    if first_rows:
+        cells = _read_regular(path, encoding, separator, decimal or usual, layout, first_rows[0])
         if cells is not None:
             return named(cells, layout.names, decimal or usual)
-    return read_rows(lambda: split_rows(_lines(path, encoding), separator), layout, decimal, usual)
+    return read_rows(partial(_rows, path, encoding, separator), layout, decimal, usual)
 
 
 def read_rows(rows: Callable[[], Iterable[Row]], layout: Layout, decimal: str | None, usual: str = ".") -> Table:
@@ -60,7 +63,7 @@ def read_rows(rows: Callable[[], Iterable[Row]], layout: Layout, decimal: str | 
         if not row_numbers:
             raise InputError("there are no rows of numbers below the header; check that the export finished")
         tidy.seek(0)
-        cells = _parse(tidy.buffer, layout, sep=";", decimal=decimal)
+        cells = _parse(tidy.buffer, layout, sep=";", decimal=decimal, low_memory=False)
     cells.index = pd.Index(np.asarray(row_numbers))
     return named(cells, layout.names, decimal)
 
@@ -73,6 +76,15 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
                                  "CSV in UTF-8, or give its encoding, such as encoding='utf-16'")  # fmt: skip
             limits.LINE_LENGTH.check(len(line), "a line")
             yield line
+
+
+def _rows(path: Path, encoding: str, separator: str) -> Iterator[Row]:
+    """Every row. An empty line is added at the end: only a quotation mark left open can swallow it."""
+    last = Row(0, [])
+    for last in split_rows(chain(_lines(path, encoding), ["\n"]), separator):
+        yield last
+    if last.cells:
+        raise InputError(f"row {last.number}, column {len(last.cells) - 1}: a quotation mark is never closed; close it")
 
 
 def _head(lines: Iterable[str]) -> list[str]:
@@ -92,7 +104,7 @@ def _head(lines: Iterable[str]) -> list[str]:
     return head
 
 
-def _parse(source: Path | Any, layout: Layout, **dialect: Any) -> pd.DataFrame:
+def _parse(source: Path | BinaryIO, layout: Layout, **dialect: Any) -> pd.DataFrame:
     # Only an empty cell is missing, so that a row of NaN is not taken for an empty row.
     frame: pd.DataFrame = pd.read_csv(
         source,
@@ -100,38 +112,51 @@ def _parse(source: Path | Any, layout: Layout, **dialect: Any) -> pd.DataFrame:
         na_values=[""],
         keep_default_na=False,
         skip_blank_lines=False,
-        low_memory=False,
         compression=None,
         **dialect,
     )
     return frame
 
 
-def _read_regular(path: Path, encoding: str, separator: str, decimal: str, layout: Layout) -> pd.DataFrame | None:
+def _read_regular(
+    path: Path, encoding: str, separator: str, decimal: str, layout: Layout, first: Row
+) -> pd.DataFrame | None:
     """The cells, or None unless every row is whole and has plain numbers where the first rows do."""
-    most_rows = min(limits.ROWS.most, limits.CELLS.most // layout.fields)
+    types: dict[int, type] = dict.fromkeys(range(layout.width), str) | dict.fromkeys(layout.numeric, float)
     try:
+        # Each of nrows, usecols, comment and low_memory=False would keep pandas from reading on several threads.
         cells = _parse(
             path.absolute(),
             layout,
             sep=r"\s+" if separator == BLANKS else separator,
-            skipinitialspace=True,
             decimal=decimal,
-            skiprows=layout.first_row - 1,
-            nrows=most_rows + 1,
+            dtype=dict.fromkeys(range(layout.fields), float) | types,
+            skiprows=first.number - 1,
             encoding=encoding,
             encoding_errors="replace",
         )
-    except pd.errors.ParserError:
+    except ValueError:
         return None
     check_size(len(cells), layout.fields)
-    dtypes = list(cells.dtypes)
-    if not isinstance(cells.index, pd.RangeIndex) or any(dtypes[k].kind not in "iuf" for k in layout.numeric):
+    if cells.empty or not isinstance(cells.index, pd.RangeIndex):
         return None
-    cells.index += layout.first_row
-    if cells[layout.width - 1].hasnans:
+    # pandas counts the lines of an untidy preamble in its own way.
+    expected = [to_number(first.cells[k], decimal) for k in layout.numeric]
+    if not np.allclose(cells.iloc[0].to_numpy()[layout.numeric].astype(float), expected, rtol=1e-12, atol=0):
+        return None
+    cells.index += first.number
+    last = layout.width - 1
+    if last and cells[last].hasnans:
         cells = cells.dropna(how="all")
-    return None if cells.empty or cells[layout.width - 1].hasnans else cells
+    return None if cells[last].hasnans else cells
+
+
+def _refuse_too_many_lines(path: Path, layout: Layout) -> None:
+    """Count the lines of a file so large that reading it might take far more memory than the limits allow."""
+    if path.stat().st_size > 4 * min(limits.ROWS.most, limits.CELLS.most // layout.fields):
+        with path.open("rb") as file:
+            lines = sum(block.count(b"\n") for block in iter(partial(file.read, 2**20), b""))
+        check_size(lines - layout.first_row + 1, layout.fields)
 
 
 def _refuse_cut_number(path: Path, first_rows: list[Row]) -> None:
@@ -142,8 +167,8 @@ def _refuse_cut_number(path: Path, first_rows: list[Row]) -> None:
         fraction = re.search(r"\.[0-9]*([eE][-+]?[0-9]*)?$", text[-64:])
         return re.sub("[0-9]", "0", fraction[0]).replace("-", "+") if fraction else ""
 
-    forms = {form(row.cells[-1]) for row in first_rows[:-1]}
-    if len(first_rows) < _LEAST_HEAD_ROWS or len(forms) > 1:
+    forms = {form(row.cells[-1]) for row in first_rows}
+    if len(first_rows) < _ROWS_OF_A_FORMAT or len(forms) > 1:
         return
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - 64))
