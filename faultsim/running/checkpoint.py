@@ -21,6 +21,7 @@ FORMAT = "faultsim checkpoint"
 FORMAT_VERSION = 1
 LEAST_PAUSE_SECONDS = 1.0
 PAUSE_PER_SAVE = 30  # The pause after a save is this many times its length, so saving takes about 3% of a run.
+KIND = "kind of call"
 CUT = "division into blocks"
 
 Prints = dict[str, str]
@@ -40,7 +41,7 @@ class Checkpoint:
     def __init__(self, path: str | os.PathLike[str], identity: Mapping[str, object] | None) -> None:
         self._name = os.fspath(path)
         self._path = Path(path).expanduser().resolve()
-        self._call = {"kind of call": "one job" if identity is None else "several jobs"}
+        self._call = {KIND: "one job" if identity is None else "several jobs"}
         self._call |= {"version of faultsim": __version__, **fingerprints(identity or {})}
         self._any_jobs = bool(identity)
         if self._path.exists() and not self._path.is_file():
@@ -106,7 +107,7 @@ class Checkpoint:
 
     def _read(self) -> list[Entry]:
         try:
-            with np.lib.npyio.NpzFile(self._path, allow_pickle=False) as archive:
+            with self._path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 header = json.loads(archive["header"].item())
                 if (header["format"], header["version"]) != (FORMAT, FORMAT_VERSION):
                     raise CheckpointError(f"the checkpoint {self._name} has format version {header['version']}, not "
@@ -127,9 +128,10 @@ class Checkpoint:
             raise CheckpointError(f"{self._name} is damaged or not a checkpoint; give another path") from error
 
     def _refusal(self, saved: Prints, wanted: Prints) -> CheckpointError:
-        names = [name for name in saved | wanted if saved.get(name) != wanted.get(name)]
-        if saved.keys() != wanted.keys() and not any(name in saved and name in wanted for name in names):
-            names = ["kind of call"]
-        causes = [name for name in names if name in saved and name in wanted and name != CUT] or names
+        names = [name for name in saved if name in wanted and saved[name] != wanted[name]]
+        # The division follows from the rest, so it is named only when nothing else explains it.
+        causes = [name for name in names if name != CUT] or names
+        if saved.keys() != wanted.keys():
+            causes = [KIND]
         return CheckpointError(f"the checkpoint {self._name} is of another run, which differs in: {', '.join(causes)}; "
                                "repeat that run's call, or give another path")  # fmt: skip

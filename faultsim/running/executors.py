@@ -42,8 +42,10 @@ def parts_from_executor(job: Job, blocks: range, executor: Any, threads: int) ->
                 size = _next_size(batch, count)
                 yield from batch.parts
         except workers.failures as error:
-            raise WorkerError(f"the executor lost its workers or was closed ({type(error).__name__}); see the workers' "
-                              "logs, then repeat the call, which resumes if it has a checkpoint") from error  # fmt: skip
+            raise WorkerError(
+                f"the executor lost its workers or was closed ({type(error).__name__}); "
+                "see the workers' logs, then repeat the call, which resumes if it has a checkpoint"
+            ) from error
         finally:
             workers.cancel([future for _, future in flying])
 

@@ -81,7 +81,7 @@ class _Digest:
             arguments = value.co_argcount, value.co_kwonlyargcount, value.co_varnames, value.co_flags
             return "code", value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, arguments
         if dataclasses.is_dataclass(value) and _is_installed(type(value).__module__):
-            return type(value), [getattr(value, field.name) for field in dataclasses.fields(value)]
+            return type(value), [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
         return _wrapped(value) or _distribution(value) or _reduced(value)
 
 
@@ -95,7 +95,8 @@ def _definition(value: FunctionType | type | ModuleType) -> object:
     # Not __module__, which a decorator copies from the function that it wraps.
     home = value.__globals__.get("__name__", "__main__")
     state = value.__defaults__, value.__kwdefaults__, [cell.cell_contents for cell in value.__closure__ or ()]
-    if not _is_installed(home):
+    generated = value.__code__.co_filename.startswith("<")
+    if generated or not _is_installed(home):
         return "function", value.__code__, state, vars(value), list(_references(value.__code__, value.__globals__))
     if "<" in value.__code__.co_qualname:  # A lambda or a closure: its name does not say which.
         return _library(home), value.__code__, state
@@ -155,7 +156,7 @@ def _reduced(value: Any) -> object:
     if not isinstance(recipe, str):
         return type(value), [list(step) if isinstance(step, Iterator) else step for step in recipe]
     home = getattr(value, "__module__", None) or type(value).__module__
-    if not _is_installed(home):
+    if not _is_installed(home) or not recipe.replace(".", "_").isidentifier():
         raise TypeError(f"{recipe} is known only by its name")
     return _library(home), recipe
 
