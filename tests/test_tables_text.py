@@ -106,6 +106,7 @@ def test_first_row_of_numbers_is_kept(load, form):
         ("a,b\n1.5,True\n2.5,False\n", [[1.5, 1], [2.5, 0]]),
         (",0,1\n0,1.5,2\n1,3,4\n", [[1.5, 2], [3, 4]]),
         (",0\n0,1.5\n1,3.5\n", [[1.5], [3.5]]),
+        (",b\n0.5,1\n1.5,2\n", [[0.5, 1], [1.5, 2]]),
         ("0,1,2,3\n0.5,1.5,2.5,3.0\n", [[0.5, 1.5, 2.5, 3]]),
         ("Bench test\n0 1.5 2\n1 2.5 3\n", [[0, 1.5, 2], [1, 2.5, 3]]),
     ],
@@ -217,3 +218,8 @@ def test_public_files(public_data, name, header_rows, width):
     path = public_data / "data" / f"{name}.csv"
     expected = np.loadtxt(path, delimiter=",", skiprows=header_rows, usecols=range(width), ndmin=2)
     np.testing.assert_allclose(fs.load_table(path), expected, rtol=1e-15)
+
+
+def test_long_row_where_pandas_starts_a_chunk(load):
+    with pytest.raises(fs.InputError, match="row 262145 has 4 cells"):
+        load("1.5,2,3\n" * 2**18 + "1,234.5,2,3\n1.5,2,3\n")

@@ -1,9 +1,11 @@
 """Inputs, targets and labels that fit a network."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,11 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from ... import checks
 from ...errors import InputError
-from ...network import Network
 from .binary import array_names
 from .loading import read_table, reading
 from .options import TableOptions
 from .table import Columns, check_size, listing
+
+if TYPE_CHECKING:  # Loading a table should not wait for Numba.
+    from ...network import Network
 
 
 @dataclass(frozen=True, eq=False)

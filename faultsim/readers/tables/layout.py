@@ -40,7 +40,7 @@ class Layout:
             if footer:
                 raise InputError(f"row {footer.number} is text amid the numbers; delete it, or start it with #")
             if len(row.cells) < self.width or (len(row.cells) > self.fields and row.reach > self.width):
-                raise InputError(f"row {row.number} has {row.reach} cells where the table has {self.width} "
+                raise InputError(f"row {row.number} has {row.reach} cell{'s' * (row.reach > 1)}, not {self.width} "
                                  f"(column {min(row.reach, self.width)} is the first that differs); complete or "
                                  "delete the row, and put quotes round a cell that holds the separator")  # fmt: skip
             yield Row(row.number, (row.cells + [""] * (self.fields - len(row.cells)))[: self.fields])
@@ -68,7 +68,8 @@ def find_layout(head: list[Row], header: bool | None, aligned_lines: Sequence[st
     sample = [row for row in sample if len(row.cells) == fields]
     reach = _commonest(sample, lambda row: row.reach)
     counts = [sum(is_number(row.cells[k]) for row in sample) for k in range(fields)]
-    numeric = [k for k in range(fields) if 2 * counts[k] > max(counts)]
+    most = max(counts)
+    numeric = [k for k in range(fields) if 2 * counts[k] > most]
     shape = _Shape(fields, reach, numeric, aligned_lines)
 
     anchor = next((k for k, row in enumerate(rows) if shape.is_plainly_data(row)), rows.index(sample[-1]))

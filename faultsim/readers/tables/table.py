@@ -127,6 +127,8 @@ def named(cells: pd.DataFrame, names: list[str] | None, decimal: str) -> Table:
         if index and pd.isna(cells.iloc[-1, index[0]]):
             raise InputError(f"row {cells.index[-1]}, column {index[0]}: the index is empty; "
                              "delete the row if it holds totals, or else fill the cell")  # fmt: skip
+        # A column of fractions that lacks its name is more likely data than an index.
+        index = [k for k in index if cells[k].dtype.kind != "f" or (cells[k] == cells[k].round()).all()]
         kept = [k for k in kept if k not in index]
     if len(kept) < len(labels):
         cells = cells.iloc[:, kept]

@@ -26,6 +26,9 @@ _ENOUGH_HEAD_CHARACTERS = 200_000
 _LEAST_HEAD_ROWS = 12
 _ROWS_OF_A_FORMAT = 10
 
+# Before 3.1, pandas ends a number at a NUL byte, and drops the extra cells of a row that starts one of its chunks.
+_LAX_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+
 
 def read_text(path: Path, options: TableOptions) -> Table:
     encoding = options.get("encoding") or "utf-8-sig"
@@ -122,6 +125,8 @@ def _read_regular(
     path: Path, encoding: str, separator: str, decimal: str, layout: Layout, first: Row
 ) -> pd.DataFrame | None:
     """The cells, or None unless every row is whole and has plain numbers where the first rows do."""
+    if _LAX_PANDAS and _count(path, b"\0"):
+        return None
     types: dict[int, type] = dict.fromkeys(range(layout.width), str) | dict.fromkeys(layout.numeric, float)
     try:
         # Each of nrows, usecols, comment and low_memory=False would keep pandas from reading on several threads.
@@ -134,6 +139,7 @@ def _read_regular(
             skiprows=first.number - 1,
             encoding=encoding,
             encoding_errors="replace",
+            low_memory=not _LAX_PANDAS,
         )
     except ValueError:
         return None
@@ -153,10 +159,14 @@ def _read_regular(
 
 def _refuse_too_many_lines(path: Path, layout: Layout) -> None:
     """Count the lines of a file so large that reading it might take far more memory than the limits allow."""
-    if path.stat().st_size > 4 * min(limits.ROWS.most, limits.CELLS.most // layout.fields):
-        with path.open("rb") as file:
-            lines = sum(block.count(b"\n") for block in iter(partial(file.read, 2**20), b""))
-        check_size(lines - layout.first_row + 1, layout.fields)
+    most_rows = min(limits.ROWS.most, limits.CELLS.most // layout.fields)
+    if path.stat().st_size > 4 * most_rows:
+        check_size(_count(path, b"\n") - layout.first_row + 1, layout.fields)
+
+
+def _count(path: Path, byte: bytes) -> int:
+    with path.open("rb") as file:
+        return sum(block.count(byte) for block in iter(partial(file.read, 2**20), b""))
 
 
 def _refuse_cut_number(path: Path, first_rows: list[Row]) -> None:
