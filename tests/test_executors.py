@@ -93,10 +93,10 @@ def test_quick_blocks_go_in_batches_and_few_batches_are_in_flight(relay):
 
 def test_batches_are_sized_by_time_and_by_bytes():
     small, large = {"sums": np.zeros(1)}, {"sums": np.zeros(2**19)}
-    assert executors._next_size(parcel.Batch([small] * 10, 0.125), workers=2) == 20
-    assert executors._next_size(parcel.Batch([small] * 10, 5.0), workers=2) == 1
-    assert executors._next_size(parcel.Batch([small] * 10, 1.0), workers=100) == 20
-    assert executors._next_size(parcel.Batch([large] * 10, 0.125), workers=2) == 2
+    assert executors.next_size(parcel.Batch([small] * 10, 0.125), seconds=0.25) == 20
+    assert executors.next_size(parcel.Batch([small] * 10, 5.0), seconds=0.25) == 1
+    assert executors.next_size(parcel.Batch([small] * 10, 0.0), seconds=0.25) == 40
+    assert executors.next_size(parcel.Batch([large] * 10, 0.125), seconds=0.25) == 2
 
 
 def test_a_worker_that_lacks_the_job_is_sent_it(relay, monkeypatch):
@@ -140,13 +140,14 @@ def test_a_broken_pool_is_reported_and_the_checkpoint_kept(tmp_path):
 
 
 def test_a_large_job_reaches_each_dask_worker_once_and_both_work(client, tmp_path):
-    def large_arrivals(dask_worker):
-        return sum(transfer["total"] > 10**7 for transfer in dask_worker.transfer_incoming_log)
+    def arrivals():
+        return sum(client.run(lambda dask_worker: len(dask_worker.transfer_incoming_log)).values())
 
+    before = arrivals()
     job = Toy(blocks=200, data=np.zeros(2 * 10**6), pause=0.005, log=tmp_path / "log")
     assert holds(run_blocks(job, executor=client), 200)
     assert len(set(job.processes("block"))) == len(job.processes("unpacked")) == 2
-    assert max(client.run(large_arrivals).values()) <= 1
+    assert arrivals() - before == 1  # One worker has it from the scheduler, and the other from that worker.
 
 
 def test_no_address_means_no_client():

@@ -19,8 +19,7 @@ from .job import Job, Sums
 from .parcel import Batch, Parcel, compute_batch, compute_kept, new_key
 
 BATCHES_AHEAD = 3  # for each worker
-BATCH_SECONDS = 0.25  # long beside a scheduler's cost for a task, short beside a user's patience
-BATCHES_A_SECOND = 50  # from all workers together; past that, batches grow longer
+FEW_WORKERS = 12  # Fewer get batches as long as so many would: the scheduler may share their cores.
 BATCH_BYTES = 8 * 2**20
 RECOUNT_SECONDS = 2.0
 
@@ -39,7 +38,7 @@ def parts_from_executor(job: Job, blocks: range, executor: Any, threads: int) ->
                     blocks = blocks[length:]
                 batch = workers.collect(*flying[0])
                 flying.popleft()
-                size = _next_size(batch, count)
+                size = next_size(batch, workers.interval * max(count, FEW_WORKERS))
                 yield from batch.parts
         except workers.failures as error:
             raise WorkerError(
@@ -50,8 +49,8 @@ def parts_from_executor(job: Job, blocks: range, executor: Any, threads: int) ->
             workers.cancel([future for _, future in flying])
 
 
-def _next_size(batch: Batch, workers: int) -> int:
-    seconds = max(BATCH_SECONDS, workers / BATCHES_A_SECOND)
+def next_size(batch: Batch, seconds: float) -> int:
+    """How many blocks like those of ``batch`` last ``seconds``, within bounds on memory and on growth."""
     size = sum(sums.nbytes for part in batch.parts for sums in part.values())
     growth = min(4, seconds / max(batch.seconds, 1e-9), BATCH_BYTES / max(size, 1))
     return max(1, int(len(batch.parts) * growth))
@@ -61,6 +60,8 @@ class Workers(ABC):
     """An executor that has been given one job."""
 
     failures: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
+    interval = 0.005
+    """The seconds to aim for between one batch and the next, from any worker: several times a task's overhead."""
 
     def __init__(self, executor: Any, threads: int) -> None:
         self._executor = executor
@@ -135,6 +136,8 @@ class UnknownWorkers(Workers):
 
 class DaskWorkers(Workers):
     """The job is a task's result, not scattered data, so Dask can make it again when its holders die."""
+
+    interval = 0.02
 
     def __init__(self, job: Job, executor: Any, threads: int) -> None:
         import distributed
