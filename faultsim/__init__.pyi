@@ -1,5 +1,6 @@
 from . import kernels as kernels
 from .activations import Activation as Activation
+from .dynamic import DynamicModel as DynamicModel
 from .errors import FaultsimError as FaultsimError
 from .errors import InputError as InputError
 from .errors import LimitError as LimitError
