@@ -32,3 +32,4 @@ NODES = Limit(100_000, "nodes or arrays", "export only the chain of dense layers
 STORED_VALUES = Limit(150_000_000, "stored values", "save only the network's weights")
 TRACED_VALUES = Limit(300_000_000, "intermediate values", "export the model with its constants folded")
 LOOP_PARAMETERS = Limit(1_000_000, "parameters", "study it as narx, or use a smaller network")
+CONFIGURATION_BYTES = Limit(64 * 2**20, "bytes", "keep large arrays in the weights, not in the layers' settings")

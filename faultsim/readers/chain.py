@@ -58,7 +58,7 @@ class Signal:
     """A tensor whose elements are ``scale * values[index] + shift``.
 
     ``values`` are the chain's last neurons, one sample after another. Following two samples shows whether the model
-    keeps them apart. ``formula`` belongs to `elementwise`.
+    keeps them apart. ``formula`` belongs to `operations`.
     """
 
     chain: Chain

@@ -13,7 +13,7 @@ from ..errors import ModelError
 from ..network import Network
 from ..writers.onnx_file import radial_basis
 from .chain import ONLY_CHAINS, Array, Signal
-from .elementwise import signal, step, varies
+from .operations import network_of, step, varies
 from .onnx_operators import OPERATORS, Label, Node
 from .onnx_tensors import to_array
 
@@ -153,4 +153,4 @@ def _network(outputs: dict[str, Any], logits: bool) -> Network:
         if not logits:
             raise ModelError(f"{place} is a class label or a rounded value; pass logits=True for the scores behind it")
         scores = [next(iter(outputs.values())).scores]
-    return step(place, lambda: Signal.joined([signal(s).rearranged(lambda a: a.ravel()) for s in scores], 0).network())
+    return step(place, network_of, scores)

@@ -11,9 +11,9 @@ import onnx
 
 from .. import limits
 from ..errors import ModelError
-from . import elementwise as ew
+from . import operations as ops
 from .chain import ONLY_CHAINS, Array, Signal
-from .elementwise import Value, constant, rearrange, signal, varies
+from .operations import Value, constant, rearrange, signal, varies
 from .onnx_tensors import is_float
 
 
@@ -51,7 +51,7 @@ def _declared_shape(node: Node, x: Value) -> list[int]:
     """The shape with the graph's own batch size, of which only two samples are followed."""
     if not varies(x):
         return list(constant(x).shape)
-    x = x.origin if isinstance(x, ew.Formula) else signal(x)
+    x = x.origin if isinstance(x, ops.Formula) else signal(x)
     axis = _batch_axis(x)
     return [size * node.batch // x.chain.samples if k == axis else size for k, size in enumerate(x.shape)]
 
@@ -72,10 +72,6 @@ def _reshape(node: Node, x: Value, shape: Value | None = None) -> Value:
 
 def _flatten(x: Value, axis: int) -> Value:
     return rearrange(x, lambda a: a.reshape(math.prod(a.shape[:axis]), -1))
-
-
-def _transpose(x: Value) -> Value:
-    return rearrange(x, lambda a: np.swapaxes(a, -1, -2) if a.ndim > 1 else a)
 
 
 def _squeeze(node: Node, x: Value, axes: Value | None = None) -> Value:
@@ -172,32 +168,16 @@ def _binary(operation: Callable[[Value, Value], Value]) -> Callable[..., Value]:
 
 def _divide(left: Value, right: Value) -> Value:
     whole = all(not varies(v) and constant(v).dtype.kind in "iu" for v in (left, right))
-    quotient = ew.divide(left, right)
+    quotient = ops.divide(left, right)
     return constant(quotient).astype(np.int64) if whole else quotient
-
-
-def _matmul(left: Value, right: Value, gain: float = 1.0) -> Value:
-    if varies(left) == varies(right):
-        raise ModelError(f"it must multiply the input's values by one stored matrix; {ONLY_CHAINS}")
-    on_right = varies(left)
-    x, weights = (signal(left), constant(right)) if on_right else (signal(_transpose(right)), constant(left))
-    if math.prod(weights.shape[:-2]) != 1:
-        raise ModelError(f"it has a stack of matrices, of shape {weights.shape}; {ONLY_CHAINS}")
-    matrix = weights.reshape(weights.shape[-2:])
-    product: Value = x.dense(np.atleast_2d(matrix.T if on_right else matrix) * gain)
-    if weights.ndim == 1:
-        return rearrange(product, lambda a: a[..., 0])
-    product = product if on_right else _transpose(product)
-    rank = weights.ndim - (len(x.shape) == 1)
-    return rearrange(product, lambda a: a.reshape((1,) * (rank - a.ndim) + a.shape))
 
 
 def _gemm(node: Node, a: Value, b: Value, c: Value | None = None) -> Value:
     # Old exporters relied on Gemm to flatten its operands.
     a, b = (rearrange(v, lambda m: m.reshape(len(m), -1) if m.ndim > 1 else m[None]) for v in (a, b))
-    a, b = _transpose(a) if node.get("transA") else a, _transpose(b) if node.get("transB") else b
-    product = _matmul(a, b, node.get("alpha", 1.0))
-    return product if c is None else ew.add(product, _unbatched(node, constant(c) * node.get("beta", 1.0), product))
+    a, b = ops.transpose(a) if node.get("transA") else a, ops.transpose(b) if node.get("transB") else b
+    product = ops.matmul(a, b, node.get("alpha", 1.0))
+    return product if c is None else ops.add(product, _unbatched(node, constant(c) * node.get("beta", 1.0), product))
 
 
 def _conv(node: Node, x: Value, kernel: Value, bias: Value | None = None) -> Value:
@@ -238,7 +218,7 @@ def _clip(node: Node, x: Value, low: Value | None = None, high: Value | None = N
         # Exporters write the largest float32 for "no limit".
         return None if value is None or np.all(np.abs(value) > 3.4e38) else np.asarray(value)
 
-    return ew.clip(x, bound(low, "min"), bound(high, "max"))
+    return ops.clip(x, bound(low, "min"), bound(high, "max"))
 
 
 def _scaler(node: Node, x: Value) -> Value:
@@ -247,21 +227,21 @@ def _scaler(node: Node, x: Value) -> Value:
 
 
 def _activation(name: str) -> Callable[..., Value]:
-    return lambda node, x: ew.activate(x, name, ew.decimal(node.get("alpha")) if "alpha" in node.attributes else None)
+    return lambda node, x: ops.activate(x, name, ops.decimal(node.get("alpha")) if "alpha" in node.attributes else None)
 
 
 def _function(function: Callable[..., Any]) -> Callable[..., Value]:
-    return lambda _, *operands: ew.apply(function, *operands)
+    return lambda _, *operands: ops.apply(function, *operands)
 
 
 def _swish(node: Node, x: Value) -> Value:
-    return ew.multiply(x, ew.activate(ew.multiply(x, np.asarray(node.get("alpha", 1.0))), "sigmoid"))
+    return ops.multiply(x, ops.activate(ops.multiply(x, np.asarray(node.get("alpha", 1.0))), "sigmoid"))
 
 
 _ACTIVATIONS = {"Relu": "relu", "LeakyRelu": "leaky_relu", "Sigmoid": "sigmoid", "Tanh": "tanh", "Elu": "elu",
                 "Softplus": "softplus"}  # fmt: skip
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "Abs": np.abs, "Erf": ew.erf, "Exp": np.exp, "Pow": np.float_power, "Reciprocal": np.reciprocal, "Sqrt": np.sqrt,
+    "Abs": np.abs, "Erf": ops.erf, "Exp": np.exp, "Pow": np.float_power, "Reciprocal": np.reciprocal, "Sqrt": np.sqrt,
     "Greater": np.greater, "GreaterOrEqual": np.greater_equal, "Less": np.less, "LessOrEqual": np.less_equal,
     "Not": np.logical_not, "Where": np.where,
 }  # fmt: skip
@@ -269,7 +249,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 OPERATORS: dict[str, Callable[..., Any]] = {
     **{operator: _activation(name) for operator, name in _ACTIVATIONS.items()},
     **{operator: _function(function) for operator, function in _FUNCTIONS.items()},
-    "Add": _binary(ew.add),
+    "Add": _binary(ops.add),
     "ArgMax": lambda _, x: Label(x),
     "ArgMin": lambda _, x: Label(x),
     "BatchNormalization": _batch_normalisation,
@@ -282,31 +262,31 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Conv": _conv,
     "Div": _binary(_divide),
     "Dropout": _dropout,
-    "Equal": lambda _, left, right: ew.apply(np.equal, constant(left), constant(right)),
+    "Equal": lambda _, left, right: ops.apply(np.equal, constant(left), constant(right)),
     "Expand": lambda _, x, shape: _expand(x, shape),
     "Flatten": lambda node, x: _flatten(x, node.get("axis", 1)),
     "Gather": lambda node, x, indices: _gather(x, indices, node.get("axis", 0)),
-    "Gelu": lambda node, x: ew.activate(x, {b"none": "gelu", b"tanh": "gelu_tanh"}[node.get("approximate", b"none")]),
+    "Gelu": lambda node, x: ops.activate(x, {b"none": "gelu", b"tanh": "gelu_tanh"}[node.get("approximate", b"none")]),
     "Gemm": _gemm,
     "Identity": lambda _, x: x,
-    "Log": lambda _, x: ew.logarithm(x),
+    "Log": lambda _, x: ops.logarithm(x),
     "LogSoftmax": _softmax("log_softmax"),
-    "MatMul": lambda _, left, right: _matmul(left, right),
-    "Max": lambda _, *operands: reduce(ew.maximum, operands),
-    "Min": lambda _, *operands: reduce(ew.minimum, operands),
-    "Mul": _binary(ew.multiply),
-    "Neg": lambda _, x: ew.negate(x),
-    "PRelu": lambda _, x, slope: ew.activate(x, "leaky_relu", ew.decimal(ew.uniform(slope))),
+    "MatMul": lambda _, left, right: ops.matmul(left, right),
+    "Max": lambda _, *operands: reduce(ops.maximum, operands),
+    "Min": lambda _, *operands: reduce(ops.minimum, operands),
+    "Mul": _binary(ops.multiply),
+    "Neg": lambda _, x: ops.negate(x),
+    "PRelu": lambda _, x, slope: ops.activate(x, "leaky_relu", ops.decimal(ops.uniform(slope))),
     "ReduceProd": lambda node, x, axes=None: np.prod(constant(x), 0, keepdims=bool(node.get("keepdims", 1))),
     "Reshape": _reshape,
-    "Selu": lambda node, x: ew.selu(x, node.get("alpha", 1.6732632), node.get("gamma", 1.050701)),
+    "Selu": lambda node, x: ops.selu(x, node.get("alpha", 1.6732632), node.get("gamma", 1.050701)),
     "Shape": lambda node, x: np.array(_declared_shape(node, x)[node.get("start", 0) : node.get("end")], np.int64),
     "Slice": _slice,
     "Softmax": _softmax("softmax"),
     "Split": _split,
     "Squeeze": _squeeze,
-    "Sub": _binary(ew.subtract),
-    "Sum": lambda _, *operands: reduce(ew.add, operands),
+    "Sub": _binary(ops.subtract),
+    "Sum": lambda _, *operands: reduce(ops.add, operands),
     "Swish": _swish,
     "Transpose": lambda node, x: rearrange(x, lambda a: np.transpose(a, node.get("perm"))),
     "Unsqueeze": lambda n, x, axes=None: rearrange(x, lambda a: np.expand_dims(a, n.integers("axes", axes) or ())),

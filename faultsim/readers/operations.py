@@ -1,4 +1,4 @@
-"""Elementwise operations on signals and constants.
+"""Operations that apply to signals and constants alike.
 
 Exporters and hand-written models spell GELU, SiLU and others as several operations, each in its own way. Such a
 `Formula` is evaluated on a grid of pre-activations, and recognised by its values.
@@ -15,6 +15,7 @@ from .. import limits
 from ..activations import Activation
 from ..checks import Floats
 from ..errors import FaultsimError, LimitError, ModelError
+from ..network import Network
 from .chain import ONLY_CHAINS, Array, Signal
 
 Result = TypeVar("Result")
@@ -92,6 +93,11 @@ def signal(value: object) -> Signal:
     return value
 
 
+def network_of(outputs: list[Value]) -> Network:
+    """The network that gives these outputs side by side."""
+    return Signal.joined([signal(output).rearranged(np.ravel) for output in outputs], axis=0).network()
+
+
 def constant(value: object) -> Array:
     if varies(value):
         raise ModelError(f"its parameters depend on the input; {ONLY_CHAINS}")
@@ -100,6 +106,26 @@ def constant(value: object) -> Array:
 
 def rearrange(value: Value, move: Callable[[Array], Array]) -> Value:
     return signal(value).rearranged(move) if varies(value) else np.asarray(move(constant(value)))
+
+
+def transpose(x: Value) -> Value:
+    return rearrange(x, lambda a: np.swapaxes(a, -1, -2) if a.ndim > 1 else a)
+
+
+def matmul(left: Value, right: Value, gain: float = 1.0) -> Value:
+    if varies(left) == varies(right):
+        raise ModelError(f"it must multiply the input's values by one stored matrix; {ONLY_CHAINS}")
+    on_right = varies(left)
+    x, weights = (signal(left), constant(right)) if on_right else (signal(transpose(right)), constant(left))
+    if math.prod(weights.shape[:-2]) != 1:
+        raise ModelError(f"it has a stack of matrices, of shape {weights.shape}; {ONLY_CHAINS}")
+    matrix = weights.reshape(weights.shape[-2:])
+    product: Value = x.dense(np.atleast_2d(matrix.T if on_right else matrix) * gain)
+    if weights.ndim == 1:
+        return rearrange(product, lambda a: a[..., 0])
+    product = product if on_right else transpose(product)
+    rank = weights.ndim - (len(x.shape) == 1)
+    return rearrange(product, lambda a: a.reshape((1,) * (rank - a.ndim) + a.shape))
 
 
 def apply(function: Callable[..., Any], *operands: Value) -> Value:
@@ -184,7 +210,7 @@ def _arithmetic(function: np.ufunc, left: Value, right: Value, fold: Callable[[S
     if varies(left) == varies(right):
         return apply(function, left, right)
     value, operand = (left, constant(right)) if varies(left) else (right, constant(left))
-    shape = (value.origin if isinstance(value, Formula) else value).shape
+    shape = (value.origin if isinstance(value, Formula) else signal(value)).shape
     if not _is_uniform(operand) or np.broadcast_shapes(shape, operand.shape) != shape:
         return fold(signal(value), operand)
     formula = apply(function, value, operand)
