@@ -156,7 +156,9 @@ def _channels_last(x: Value, config: Config) -> Signal:
 def _kernel_and_bias(config: Config, arrays: list[Array]) -> tuple[Array, Array | None]:
     has_bias = config.get("use_bias", True)
     if len(arrays) != 1 + has_bias:
-        raise ModelError(f"it has {len(arrays)} arrays, not a kernel and a bias; save it built and without quantisation")
+        raise ModelError(
+            f"it has {len(arrays)} arrays, not a kernel and a bias; save it built and without quantisation"
+        )
     return arrays[0], arrays[1] if has_bias else None
 
 

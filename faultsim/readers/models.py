@@ -58,7 +58,9 @@ def load_network(
         orientation: Likewise ``"out_in"`` for (n_out, n_in) matrices or ``"in_out"``, if their shapes allow both.
     """
     checks.one_of(orientation, "orientation", (None, *weight_files.ORIENTATIONS))
-    shape = None if input_shape is None else tuple(checks.count(n, "input_shape") for n in np.ravel(input_shape).tolist())
+    shape = (
+        None if input_shape is None else tuple(checks.count(n, "input_shape") for n in np.ravel(input_shape).tolist())
+    )
     options = _Options(activations, logits, shape, layers, orientation)
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     subject = type(source).__name__ if path is None else str(path)
@@ -149,5 +151,7 @@ def _without_last_squashing(net: Network) -> Network:
     if last == "linear":
         return net
     if last not in (*OUTPUT_ONLY, "sigmoid"):
-        raise ModelError(f"it ends in {last}, not in a softmax or a sigmoid, so it has no logits; leave that option out")
+        raise ModelError(
+            f"it ends in {last}, not in a softmax or a sigmoid, so it has no logits; leave that option out"
+        )
     return Network.from_arrays(net.weights, net.biases, [*hidden, "linear"], input_stage=net.input_stage)

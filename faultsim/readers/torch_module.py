@@ -121,7 +121,9 @@ class _Tracer(torch.overrides.TorchFunctionMode):  # type: ignore[misc, name-def
     def _follow(self, name: str, function: Any, arguments: Any, keywords: Any) -> Any:
         if name in MOVES:
             first, *settings = arguments
-            if name not in ("view_as", "reshape_as") and any(id(t) in self._traced for t in _tensors([settings, keywords])):
+            if name not in ("view_as", "reshape_as") and any(
+                id(t) in self._traced for t in _tensors([settings, keywords])
+            ):
                 raise ModelError(f"its selection depends on the input; {ONLY_CHAINS}")
             return _moved(signal(self._symbolic(first)), lambda tensor: function(tensor, *settings, **keywords))
         if name not in FUNCTIONS:

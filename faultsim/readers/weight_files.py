@@ -50,7 +50,10 @@ def read_safetensors(path: Path) -> dict[str, Array]:
 
 
 def assemble(
-    arrays: dict[str, Array], activations: str | Sequence[str] | None, order: Sequence[str] | None, orientation: str | None
+    arrays: dict[str, Array],
+    activations: str | Sequence[str] | None,
+    order: Sequence[str] | None,
+    orientation: str | None,
 ) -> Network:
     layers = _paired(_named(arrays))
     limits.LAYERS.check(len(layers), "the file")
@@ -66,7 +69,9 @@ def assemble(
                          "(n_out, n_in), or 'in_out'")  # fmt: skip
     ((way, (chain, *others)),) = fits.items()
     if others:
-        raise ModelError(f"the order of {listing} is ambiguous; give layers=[...] with their names from input to output")
+        raise ModelError(
+            f"the order of {listing} is ambiguous; give layers=[...] with their names from input to output"
+        )
     weights = [layer.weights(way) for layer in chain]
     names = activations.split(",") if isinstance(activations, str) else activations
     if names is None or len(names) != len(chain):
