@@ -17,6 +17,7 @@ from .formats import FixedPoint as FixedPoint
 from .formats import Integer as Integer
 from .hardware import Quantized as Quantized
 from .hardware import quantize as quantize
+from .improve.training import train as train
 from .jacobians import derivatives as derivatives
 from .network import Network as Network
 from .readers.tables import Dataset as Dataset

@@ -33,3 +33,5 @@ STORED_VALUES = Limit(150_000_000, "stored values", "save only the network's wei
 TRACED_VALUES = Limit(300_000_000, "intermediate values", "export the model with its constants folded")
 LOOP_PARAMETERS = Limit(1_000_000, "parameters", "study it as narx, or use a smaller network")
 CONFIGURATION_BYTES = Limit(64 * 2**20, "bytes", "keep large arrays in the weights, not in the layers' settings")
+TRAINED_PARAMETERS = Limit(5_000_000, "parameters", "train a network of this size in its own framework")
+TRAINING_FAULTS = Limit(100_000_000, "faults", "ask for fewer passes")

@@ -1,0 +1,1 @@
+"""From measuring to improving: training, hardening, and splitting or pruning neurons."""
