@@ -45,14 +45,14 @@ def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
 def _pointer_type(kind: Any) -> Any:
     if isinstance(kind, types.Array):
         return types.CPointer(kind.dtype)
-    if isinstance(kind, types.BaseNamedTuple):
-        return types.BaseTuple.from_types([_pointer_type(field) for field in kind], kind.instance_class)
+    if isinstance(kind, types.BaseTuple):
+        return types.BaseTuple.from_types([*map(_pointer_type, kind)], getattr(kind, "instance_class", None))
     return kind
 
 
 @primitive
 def pointers(_: Any, source: Any) -> Any:
-    """A contiguous array as a pointer; a named tuple with each of its arrays so replaced; anything else as it is.
+    """A contiguous array as a pointer; a tuple with each of its arrays so replaced; anything else as it is.
 
     The arrays must outlive the pointers, as a kernel's arguments do.
     """
@@ -60,7 +60,7 @@ def pointers(_: Any, source: Any) -> Any:
     def convert(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         if isinstance(kind, types.Array):
             return context.make_array(kind)(context, builder, value).data
-        if isinstance(kind, types.BaseNamedTuple):
+        if isinstance(kind, types.BaseTuple):
             fields = [convert(context, builder, field, builder.extract_value(value, i)) for i, field in enumerate(kind)]
             return context.make_tuple(builder, _pointer_type(kind), fields)
         return value

@@ -25,6 +25,7 @@ class Packed(NamedTuple):
     alphas: Array
     parameters: Array  # for each layer its weights, row by row, then its biases
     columns: Array  # the same with the weights column by column
+    norms: Array  # of each neuron's incoming weights, rounded up
     input_stage: Array  # float64 (inputs, 4): low, high, scale, shift
     output_scale: Array
     output_shift: Array
@@ -64,6 +65,7 @@ def pack_arrays(
         alphas=np.array([alpha for _, alpha in activations], np.float64),
         parameters=padded([part for layer in layers for part in layer]),
         columns=padded([part.T for layer in layers for part in layer]),
+        norms=padded([np.zeros(sizes[0]), *(1.0001 * np.sqrt(np.einsum("ij,ij->i", w, w)) for w in weights)]),
         input_stage=np.stack(input_stage, axis=1, dtype=np.float64),
         output_scale=np.array(output_stage[0], dtype),
         output_shift=np.array(output_stage[1], dtype),
