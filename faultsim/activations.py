@@ -51,6 +51,10 @@ class Activation(str):
         return f"{self}({self.parameter!r})" if self in _DEFAULT_PARAMETERS else str(self)
 
     @property
+    def is_piecewise_linear(self) -> bool:
+        return self in ("linear", "relu", "leaky_relu")
+
+    @property
     def has_kink(self) -> bool:
         """Whether the slope jumps, so that second derivatives say nothing of the model error."""
         return self == "relu" or (self in _DEFAULT_PARAMETERS and self.parameter != 1)

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,13 @@ from . import limits
 from .errors import InputError
 
 Floats = NDArray[np.float64]
+Kind = TypeVar("Kind")
+
+
+def instance(value: object, kind: type[Kind], name: str) -> Kind:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} is a {type(value).__name__}; it must be a faultsim.{kind.__name__}")
+    return value
 
 
 def as_floats(values: ArrayLike, name: str, error: type[InputError] = InputError) -> Floats:

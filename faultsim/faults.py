@@ -11,7 +11,19 @@ from .errors import InputError
 from .formats import Format, as_format
 
 
-class Noise(ABC):
+class _Shown:
+    def __repr__(self) -> str:
+        """The shortest call that makes this fault."""
+        (_, first), *rest = vars(self).items()
+        shown = [repr(str(first)) if isinstance(first, Format) else repr(first)]
+        for name, value in rest:
+            every_bit = name == "bits" and value == chosen_bits(vars(self)["format"], None)
+            if not (every_bit or value is False or (name, str(value)) in (("count", "1"), ("format", "float32"))):
+                shown.append(f"{name}={str(value)!r}" if name == "format" else f"{name}={value!r}")
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+class Noise(_Shown, ABC):
     """A random amount added to a value: absolute, ``relative`` to the value, or ``per_std``.
 
     ``per_std`` measures it in the site's standard deviation over the data; for a parameter, that of its tensor.
@@ -47,7 +59,7 @@ class Noise(ABC):
         return replace(self, **{self._size_name: size})  # type: ignore[type-var]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Uniform(Noise):
     """Noise that is uniform between ``-delta_m`` and ``delta_m``."""
 
@@ -61,7 +73,7 @@ class Uniform(Noise):
         return self.delta_m
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Gaussian(Noise):
     """Normal noise of standard deviation ``sigma``."""
 
@@ -86,8 +98,8 @@ def chosen_bits(format: Format, bits: int | Iterable[int] | None) -> tuple[int, 
     return tuple(positions)
 
 
-@dataclass(frozen=True, init=False)
-class BitFlip:
+@dataclass(frozen=True, init=False, repr=False)
+class BitFlip(_Shown):
     """``count`` distinct bits of a stored value flip, chosen evenly from ``bits`` (by default all)."""
 
     format: Format
@@ -103,8 +115,8 @@ class BitFlip:
             raise InputError(f"cannot flip {count} distinct bits out of {len(self.bits)}; lower count or add bits")
 
 
-@dataclass(frozen=True, init=False)
-class StuckBit:
+@dataclass(frozen=True, init=False, repr=False)
+class StuckBit(_Shown):
     """One bit of a stored value, chosen evenly from ``bits``, reads as ``value`` (0 or 1), whatever it held."""
 
     format: Format
@@ -118,8 +130,8 @@ class StuckBit:
         vars(self).update(format=format, value=int(value), bits=chosen_bits(format, bits))
 
 
-@dataclass(frozen=True, init=False)
-class StuckAt:
+@dataclass(frozen=True, init=False, repr=False)
+class StuckAt(_Shown):
     """A value is replaced: by a number (0 is a dead neuron or a cut weight), or by ``"low"`` or ``"high"``.
 
     Those saturate it, at the end of the neuron's fault-free range over the data, or of the parameter's tensor.
@@ -134,8 +146,8 @@ class StuckAt:
         vars(self).update(value=value if isinstance(value, str) else float(value), format=as_format(format))
 
 
-@dataclass(frozen=True, init=False)
-class RandomValue:
+@dataclass(frozen=True, init=False, repr=False)
+class RandomValue(_Shown):
     """A value is replaced by one drawn evenly between ``low`` and ``high``."""
 
     low: float

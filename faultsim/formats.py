@@ -62,7 +62,7 @@ class Integer:
         return self.scale or max(-low, high) / self.encoding.highest or 1.0
 
     def __str__(self) -> str:
-        return f"{'' if self.signed else 'u'}int{self.bits}" + (f" x {self.scale:g}" if self.scale else "")
+        return f"{'' if self.signed else 'u'}int{self.bits}" + (f"*{self.scale!r}" if self.scale else "")
 
 
 @dataclass(frozen=True)
@@ -94,15 +94,15 @@ Format: TypeAlias = Float | Integer | FixedPoint
 
 
 def as_format(format: Format | str) -> Format:
-    """By name: a float's, ``int8``, ``uint8``, ``fixed16``, or ``fixed16.8`` (8 bits after the point)."""
+    """By name: a float's, ``int8``, ``uint8``, ``int8*0.05`` (its scale), ``fixed16``, ``fixed16.8`` (its fraction)."""
     if isinstance(format, Format):
         return format
     name = str(getattr(format, "__name__", format)).lower()
     name = "float8_e4m3fn" if name == "float8_e4m3" else name
     if name in _FLOATS:
         return Float(name)
-    if match := re.fullmatch(r"(u?)int(\d+)", name):
-        return Integer(int(match[2]), signed=not match[1])
+    if match := re.fullmatch(r"(u?)int(\d+)(?:\*(\d+\.?\d*(?:e[-+]?\d+)?))?", name):
+        return Integer(int(match[2]), float(match[3]) if match[3] else None, signed=not match[1])
     if match := re.fullmatch(r"fixed(\d+)(?:\.(\d+))?", name):
         return FixedPoint(int(match[1]), int(match[2]) if match[2] else None)
     raise InputError(f"unknown format {format!r}; choose from {', '.join(_FLOATS)}, int8, uint8, fixed16, fixed16.8")

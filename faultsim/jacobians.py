@@ -59,8 +59,7 @@ def derivatives(net: Network, x: ArrayLike, curvature: Curvature = "exact") -> t
     shape = (len(rows), net.n_outputs, sum(net.sizes[:-1]))
     limits.DERIVATIVE_BYTES.check((16 if curvature else 8) * np.prod(shape, dtype=float), "mu and lambda")
     kept = KEEP_NOTHING._replace(mu=np.empty(shape), lam=np.zeros(shape) if curvature else _NOTHING)
-    piecewise_linear = set(net.activations) <= {"linear", "relu", "leaky_relu"}
-    sum_derivatives(net.packed(np.float64), rows, None if piecewise_linear else curvature, kept=kept)
+    sum_derivatives(net.packed(np.float64), rows, None if net.is_piecewise_linear else curvature, kept=kept)
     return kept.mu, kept.lam if curvature else None
 
 

@@ -98,7 +98,7 @@ class Network:
             output_stage=self.output_stage,
         )
 
-    @property
+    @cached_property
     def sizes(self) -> tuple[int, ...]:
         """The number of neurons in each layer, inputs first."""
         return (self.weights[0].shape[1], *(len(bias) for bias in self.biases))
@@ -114,6 +114,10 @@ class Network:
     @property
     def n_parameters(self) -> int:
         return sum(array.size for array in self.weights + self.biases)
+
+    @property
+    def is_piecewise_linear(self) -> bool:
+        return all(name.is_piecewise_linear for name in self.activations)
 
     def __call__(self, x: ArrayLike) -> Floats:
         """The outputs, float64 (inputs, outputs)."""

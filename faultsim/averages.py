@@ -1,0 +1,116 @@
+"""The job behind `analyze`: averages of the derivatives over the inputs, block by block."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from .checks import Floats
+from .jacobians import KEEP_NOTHING, Curvature, layer_jacobians, sum_derivatives
+from .kernels.aiming import BIAS
+from .kernels.averages import Weighting
+from .kernels.memory import LANES
+from .network import Network
+from .running import Job, RunOptions, Sums, run_blocks
+from .sites import Integers, Sites
+
+_BLOCK_WORK = (2e7, 4e8)  # multiply-adds: enough to hide the Python around a block, few enough for Ctrl-C
+_BLOCK_VALUES = 2**21
+
+
+@dataclass(frozen=True)
+class Averages:
+    """Means over the inputs and the sites, for a fault of size 1."""
+
+    psi: Floats  # of |mu|, for each output
+    omega: float
+    chi: Floats
+    phi: Floats
+    relevance: Floats  # of each site, if they are neurons
+    products: Floats | None  # the mean products of an input's (psi..., omega, chi), if they were asked for
+
+
+@dataclass
+class AveragesJob(Job):
+    net: Network
+    rows: Floats
+    sites: Sites
+    units: Floats | None = None
+    relative: bool = False
+    curvature: Curvature = None
+    with_products: bool = False
+    dtype: type[np.floating] = np.float32
+    unit = "inputs"
+
+    def __post_init__(self) -> None:
+        net, sizes = self.net, self.net.sizes
+        work = (net.n_outputs + 1) * (net.n_parameters + 16 * sum(sizes))
+        if self.curvature == "exact":
+            work += 2 * sum(
+                n * sum(w.size for w in net.weights[k + 1 :]) + n * 16 * sum(sizes[k + 1 :])
+                for k, n in enumerate(sizes)
+            )
+        rows = min(max(work * len(self.rows) / 16, _BLOCK_WORK[0]), _BLOCK_WORK[1]) / work
+        if self.sites.source is not None or self.with_products:
+            rows = min(rows, _BLOCK_VALUES / (net.n_outputs * sum(sizes)))
+        self._block_rows = LANES * math.ceil(rows / LANES)
+        self.blocks = math.ceil(len(self.rows) / self._block_rows)
+        units = np.ones(len(self.sites)) if self.units is None else self.units
+        self._factors = self.sites.probabilities * units ** np.array([[1], [2]])
+
+    def identity(self) -> Mapping[str, object]:
+        return {"network": self.net, "data": self.rows, "sites": self.sites}
+
+    def work(self, blocks: int) -> int:
+        return min(blocks * self._block_rows, len(self.rows))
+
+    def start(self) -> Sums:
+        outputs = self.net.n_outputs
+        products = np.zeros((outputs + 2,) * 2 if self.with_products else 0)
+        return {"sums": np.zeros(3 * outputs + 1 + sum(self.net.sizes)), "products": products}
+
+    def compute(self, block: int) -> Sums:
+        rows, outputs = self.rows[self.work(block) : self.work(block + 1)], self.net.n_outputs
+        terms = np.zeros((len(rows), 2 * outputs + 1 if self.with_products or self.sites.source is not None else 0))
+        sums = self._of_neurons(rows, terms) if self.sites.source is None else self._of_parameters(rows, terms)
+        if not self.with_products:
+            return {"sums": sums}
+        features = np.column_stack([terms[:, : outputs + 1], terms[:, outputs + 1 :].sum(axis=1)])
+        return {"sums": sums, "products": features.T @ features}
+
+    def _of_neurons(self, rows: Floats, terms: Floats) -> Floats:
+        factors = np.zeros((2, sum(self.net.sizes)), self.dtype)
+        factors[:, self.sites.numbers] = self._factors
+        kept = KEEP_NOTHING._replace(terms=terms.reshape(len(rows), 1, -1)) if terms.size else KEEP_NOTHING
+        weighting = Weighting(factors[0], factors[1], self.relative)
+        return sum_derivatives(self.net.packed(self.dtype), rows, self.curvature, weighting, kept)
+
+    def _of_parameters(self, rows: Floats, terms: Floats) -> Floats:
+        outputs, sites = self.net.n_outputs, self.sites
+        for jacobian in layer_jacobians(self.net, rows):
+            k, here = jacobian.layer, sites.layer == jacobian.layer + 1
+            parameters = np.column_stack([self.net.weights[k], self.net.biases[k]])  # so that BIAS indexes the bias
+            factors = np.zeros((2, *parameters.shape))
+            factors[:, sites.neuron[here], cast(Integers, sites.source)[here]] = self._factors[:, here]
+            if self.relative:
+                factors *= [np.abs(parameters), parameters**2]
+            linear, quadratic = (jacobian.weighted(f[:, :BIAS], f[:, BIAS], 1 + n) for n, f in enumerate(factors))
+            size = np.abs(jacobian.delta)
+            terms[:, :outputs] += np.einsum("toi,ti->to", size, linear)
+            terms[:, outputs] += np.einsum("ti,ti->t", size.sum(axis=1) ** 2, quadratic)
+            terms[:, outputs + 1 :] += np.einsum("toi,toi,ti->to", size, size, quadratic)
+        return np.concatenate([terms.sum(axis=0), np.zeros(outputs + sum(sites.sizes))])
+
+    def run(self, options: RunOptions) -> Averages:
+        total, outputs = run_blocks(self, **options).total, self.net.n_outputs
+        means = total["sums"] / len(self.rows)
+        psi, omega, chi = means[:outputs], means[outputs], means[outputs + 1 : 2 * outputs + 1]
+        underflowed = (chi < 1e-26) & ((psi > 0) | (not self.net.is_piecewise_linear))
+        if self.dtype is np.float32 and (underflowed.any() or not np.isfinite(means).all()):
+            return replace(self, dtype=np.float64).run(options)
+        phi, relevance = means[2 * outputs + 1 : 3 * outputs + 1], means[3 * outputs + 1 :][self.sites.numbers]
+        relevance *= 1 if self.units is None else self.units
+        products = total["products"] / len(self.rows) if self.with_products else None
+        return Averages(psi, float(omega), chi, phi, relevance, products)

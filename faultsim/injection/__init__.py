@@ -1,0 +1,1 @@
+"""Measuring by injection: `inject`, `sweep` and `replay`, their results, and protection."""

@@ -1,0 +1,199 @@
+"""A campaign as a job for the block runner."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..checks import Floats
+from ..errors import InputError
+from ..faults import BitFlip, Noise, StuckBit
+from ..kernels import tally
+from ..kernels.campaign import Block, Workspace, empty_workspace, run_block
+from ..kernels.memory import LANES
+from ..kernels.moments import COUNTED, close_split_visits
+from ..running import Job, Sums
+from .arguments import Arguments, kernel_arguments
+from .estimates import Estimates, Goal
+from .experiment import Experiment
+from .schedule import Schedule, clean_cost
+from .variants import Variants
+
+WORST_KEPT = 20
+_PILOT_STREAM = 2**56  # past every block's
+_PILOT_PRESENTATIONS = 256
+_SAFE_IN_FLOAT32 = (1e-20, 1e20)
+
+
+@dataclass
+class Campaign(Job):
+    experiment: Experiment
+    schedule: Schedule
+    variants: Variants | None = None
+    seed: int = 0
+    goal: Goal | None = None
+    dtype: type[np.floating] = field(init=False)
+    detailed: bool = field(init=False)
+    centres: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        experiment, schedule = self.experiment, self.schedule
+        self.blocks, self.stride = schedule.blocks, schedule.parts
+        self._input_stride = schedule.stride
+        self._rows = 2 * (experiment.net.n_outputs + 1) + COUNTED + 1
+        asked = experiment.decision is not None or experiment.targets is not None or experiment.permanent
+        self._pilot(
+            experiment.hardware.dtype if experiment.hardware else np.float32, asked or bool(experiment.hardware)
+        )
+        if experiment.hardware is None and not self._suits_float32():
+            unchanged = self.centres == 0
+            self._pilot(np.float64, asked or not (self.centres < _SAFE_IN_FLOAT32[1]).all())
+            if (unchanged == (self.centres == 0)).all() and self._suits_float32(zero_is_exact=True):
+                self._pilot(np.float32, asked)
+
+    def _pilot(self, dtype: type[np.floating], detailed: bool) -> None:
+        """Settle on a precision, and estimate each output's D from a few presentations."""
+        for name in ("_arguments", "_workspaces"):
+            vars(self).pop(name, None)
+        self.dtype, self.detailed, channels = dtype, detailed, self.experiment.net.n_outputs + 1
+        self.centres = np.zeros(channels)
+        visits = LANES if clean_cost(self.experiment.net) > 1000 else _PILOT_PRESENTATIONS
+        block = Block(
+            self.seed, _PILOT_STREAM, True, False, self._needs_values, 0, visits, self.schedule.offset,
+            self._input_stride, _PILOT_PRESENTATIONS // visits, 0, 0, self.schedule.sites,
+        )  # fmt: skip
+        arguments = self._arguments
+        if self.variants and not self.experiment.permanent:
+            arguments = kernel_arguments(self.experiment, None, dtype, detailed)
+        self.centres = self._run(arguments, block)["sums"][0, :channels] / _PILOT_PRESENTATIONS
+        self._arguments.judge.centres[:] = self.centres
+
+    def _suits_float32(self, *, zero_is_exact: bool = False) -> bool:
+        fault, (low, high) = self.experiment.fault, _SAFE_IN_FLOAT32
+        assert isinstance(fault, Noise)
+        zero_is_exact |= fault.size == 0 or (self.experiment.net.is_piecewise_linear and fault.size > 1e-12)
+        return all(low < centre < high or (centre == 0 and zero_is_exact) for centre in self.centres.tolist())
+
+    @property
+    def _needs_values(self) -> bool:
+        experiment = self.experiment
+        return bool(experiment.hardware or experiment.sites.on != "neurons" or getattr(experiment.fault, "relative", 0))
+
+    @cached_property
+    def _arguments(self) -> Arguments:
+        arguments = kernel_arguments(self.experiment, self.variants, self.dtype, self.detailed)
+        arguments.judge.centres[:] = self.centres
+        return arguments
+
+    @cached_property
+    def _workspaces(self) -> list[Workspace]:
+        """Those not in use: a thread takes one for a block, and puts it back."""
+        return []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_arguments", "_workspaces")}
+
+    def identity(self) -> Mapping[str, object]:
+        e, goal = self.experiment, self.goal
+        return {
+            "network": e.original,
+            "data": (e.rows, e.labels, e.targets),
+            "fault": (e.fault, e.permanent),
+            "seed": self.seed,
+            "sites": e.sites,
+            "decision": e.decision,
+            "protection": (e.hardware and e.hardware.ranges, e.exposed, e.shielded_bits),
+            "passes": (self.schedule, self.variants),
+            "precision": goal,
+        }
+
+    def work(self, blocks: int) -> int:
+        done, next_done = (
+            self.schedule.presentations_in(self.schedule.visits_in(n)) for n in (blocks, blocks + self.stride)
+        )
+        return done + (next_done - done) * (blocks % self.stride) // self.stride
+
+    def _empty_tables(self, rows: int, *, logged: bool = False) -> tally.Tables:
+        net, fault = self.experiment.net, self.experiment.fault
+        width = fault.format.encoding.width if isinstance(fault, BitFlip | StuckBit) else 0
+        return tally.Tables(
+            np.zeros((rows, len(tally.COLUMNS))),
+            np.zeros(rows if logged else 0, np.int32),
+            np.zeros((len(net.weights) + 1, width, len(tally.OUTCOMES), tally.COPIES)),
+            np.full((WORST_KEPT, len(tally.RECORD) + net.n_outputs), -1.0),
+        )
+
+    def start(self) -> Sums:
+        tables = self._empty_tables(self.schedule.sites)
+        total = {
+            "sums": np.zeros((3, self._rows)),
+            "sites": tables.sites,
+            "bits": tables.bits[..., 0].copy(),
+            "worst": tables.worst,
+        }
+        return total | ({"open": np.zeros((self._rows, LANES))} if self.stride > 1 else {})
+
+    def compute(self, block: int) -> Sums:
+        schedule = self.schedule
+        group, part = divmod(block, self.stride)
+        first_visit, first_site = group * schedule.block_visits, part * schedule.block_sites
+        described = Block(
+            self.seed, block, schedule.independent, schedule.shared, self._needs_values,
+            first_visit, min(schedule.block_visits, schedule.visits - first_visit), schedule.offset, self._input_stride,
+            *divmod(schedule.repeats, schedule.laps), first_site, min(schedule.block_sites, schedule.sites - first_site),
+        )  # fmt: skip
+        return self._run(self._arguments, described)
+
+    def _run(self, arguments: Arguments, block: Block) -> Sums:
+        # Where there are more sites than presentations, a log is shorter than a table.
+        log_length = block.visits * (block.repeats + 1) + 1
+        logged = block.independent and log_length < block.sites
+        tables, sums = (
+            self._empty_tables(log_length if logged else block.sites, logged=logged),
+            np.empty((3, self._rows)),
+        )
+        rows = self.experiment.rows.view()
+        rows.flags.writeable = False
+        try:
+            space = self._workspaces.pop()
+        except IndexError:
+            space = empty_workspace(arguments.packed)
+        run_block(*arguments, block, rows, space, tables, sums)
+        part = {"sums": sums, "sites": tables.sites, "worst": tables.worst}
+        if logged:
+            part["logged"] = tables.logged
+        if tables.bits.size:
+            part["bits"] = tables.bits.sum(axis=-1)
+        if block.sites < self.schedule.sites:
+            visits = space.moments.visits if block.shared else space.moments.running
+            part["open"], part["sizes"] = visits.copy(), space.moments.sizes.copy()
+            visits[:] = 0
+        self._workspaces.append(space)
+        return part
+
+    def merge(self, total: Sums, block: int, part: Sums) -> None:
+        for name in part.keys() & {"sums", "bits", "open"}:
+            total[name] += part[name]
+        if "logged" in part:
+            tally.add_logged(total["sites"], np.array(part["logged"]), np.array(part["sites"]))
+        else:
+            first = block % self.stride * self.schedule.block_sites
+            total["sites"][first : first + len(part["sites"])] += part["sites"]
+        if part["worst"][0, 0] > total["worst"][-1, 0]:
+            both = np.concatenate([total["worst"], part["worst"]])
+            total["worst"] = both[np.argsort(-both[:, 0], kind="stable")[:WORST_KEPT]]
+        if "open" in part and (block + 1) % self.stride == 0:
+            totals, between = closed = np.zeros((2, self._rows, LANES))
+            close_split_visits(total["open"], np.array(part["sizes"]), np.array(self.centres), between, totals)
+            total["sums"][::2] += closed.sum(axis=2)
+
+    def estimates(self, total: Sums, blocks: int) -> Estimates:
+        if not (self.detailed or np.isfinite(total["sums"][0]).all()):
+            raise InputError("some faults overflow the outputs; give a decision, so that each outcome is classified")
+        exhaustive = self.variants is not None
+        return Estimates(total["sums"].copy(), self.centres, self.schedule, self.schedule.visits_in(blocks), exhaustive)
+
+    def precise_enough(self, total: Sums, blocks: int) -> bool:
+        return self.goal is not None and self.estimates(total, blocks).meets(self.goal)

@@ -1,0 +1,118 @@
+"""How a campaign is cut into blocks. It depends on the campaign alone, never on the machine or the threads.
+
+The inputs are visited in laps, each in the same scattered order, and a visit gives an input some of its passes.
+A block is a run of visits, with all the sites or with a part of them. So any whole number of visits is a fair sample.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernels.memory import LANES
+from ..network import Network
+from ..sites import Sites
+
+# Costs are rough processor cycles. They decide only how the work is cut.
+_SHORTEST_BLOCK, _USUAL_BLOCK, _LONGEST_BLOCK = 2.5e6, 3e7, 4e8
+_MULTIPLY_ADDS_A_CYCLE = 28
+_VISIT_PASSES = 2048  # more would leave an early stop with few inputs seen
+_SHARED_VISIT = 2500
+
+
+@dataclass(frozen=True)
+class Schedule:
+    inputs: int
+    sites: int
+    independent: bool
+    repeats: int  # of an input: its presentations, or where every site is met, its presentations a site
+    laps: int
+    shared: bool  # whether the lanes of a tile share one visit
+    block_visits: int
+    block_sites: int
+    offset: int = 0
+
+    @property
+    def visits(self) -> int:
+        return self.laps * self.inputs
+
+    @property
+    def parts(self) -> int:
+        return -(-self.sites // self.block_sites)
+
+    @property
+    def blocks(self) -> int:
+        return -(-self.visits // self.block_visits) * self.parts
+
+    @property
+    def stride(self) -> int:
+        """A step near the golden section, which scatters any run of visits evenly over the inputs."""
+        stride = round(self.inputs * 0.6180339887)
+        while math.gcd(stride, self.inputs) != 1:
+            stride += 1
+        return stride % self.inputs
+
+    def visits_in(self, blocks: int) -> int:
+        return min(blocks // self.parts * self.block_visits, self.visits)
+
+    def presentations_in(self, visits: int) -> int:
+        least, longer_laps = divmod(self.repeats, self.laps)
+        return (visits * least + min(visits, longer_laps * self.inputs)) * (1 if self.independent else self.sites)
+
+
+def _whole_tiles(count: float) -> int:
+    return LANES * math.ceil(count / LANES)
+
+
+def clean_cost(net: Network) -> float:
+    return net.n_parameters / _MULTIPLY_ADDS_A_CYCLE + 2 * net.n_inputs + sum(net.sizes)
+
+
+def _presentation_cost(net: Network, sites: Sites) -> float:
+    sizes, shares = net.sizes, np.bincount(sites.layer, minlength=len(net.sizes)) / len(sites)
+    cost, onward = 6.0 + net.n_outputs, 0.0
+    for layer in range(len(sizes) - 2, -1, -1):
+        onward += sizes[layer + 1] / 2
+        cost += shares[layer] * onward
+        onward += sizes[layer] * sizes[layer + 1] / _MULTIPLY_ADDS_A_CYCLE
+    return float(cost)
+
+
+def plan(
+    net: Network, sites: Sites, inputs: int, repeats: int, *, independent: bool, divisible: bool, seed: int
+) -> Schedule:
+    """``divisible`` says whether an input's repeats may be spread over laps, as random ones may."""
+    cost, count = _presentation_cost(net, sites), len(sites)
+    each = 1 if independent else count
+    most_laps = max(repeats // 2, 1) if divisible else 1  # a variance needs two repeats
+    longest = min(_VISIT_PASSES if independent else max(_VISIT_PASSES // count, 32), _LONGEST_BLOCK / (LANES * cost))
+    fewest_laps = min(math.ceil(repeats / max(longest, 1)), most_laps)
+
+    # Either the lanes are visits, or they are one visit's faults. Take whichever wastes less.
+    laps = min(max(fewest_laps, math.ceil(LANES / inputs)), most_laps)
+    cost_apart = _whole_tiles(laps * inputs) * repeats / laps * each * cost
+    saving = 0.55 if "relu" in net.activations[:-1] else 1.15
+    width, turns = (repeats / fewest_laps, 1.0) if independent else (count, repeats / fewest_laps)
+    visit_cost = (
+        (_whole_tiles(width) + LANES / 2) * turns * (8 + (cost - 8) * saving) + _SHARED_VISIT + 2 * sum(net.sizes)
+    )
+    shared = "rbf" not in net.activations and fewest_laps * inputs * visit_cost < cost_apart
+    if shared:
+        laps = fewest_laps
+    else:
+        visit_cost = repeats / laps * each * cost + clean_cost(net)
+
+    visits = laps * inputs
+    budget = max(min(visits * visit_cost / 16, _USUAL_BLOCK), _SHORTEST_BLOCK)
+    budget = max(budget, min(32 * LANES * clean_cost(net), _LONGEST_BLOCK))  # each block makes a clean pass
+    fewest_visits = LANES if not shared else 1 if independent else math.ceil(LANES / turns)  # and a table of sites
+    block_visits = min(max(int(budget / visit_cost), fewest_visits), visits)
+    if (blocks := math.ceil(visits / block_visits)) > 1:
+        block_visits = math.ceil(visits / (blocks + blocks % 2))
+    block_sites = count
+    if not independent and block_visits <= LANES:
+        parts = max(int((block_visits if shared else LANES) * visit_cost / max(budget, _USUAL_BLOCK)), 1)
+        block_sites = min(_whole_tiles(count / parts) if shared else math.ceil(count / parts), count)
+    block_visits = block_visits if shared else _whole_tiles(block_visits)
+    offset = (seed * 0x9E3779B97F4A7C15 >> 32) % inputs
+    return Schedule(inputs, count, independent, repeats, laps, shared, block_visits, block_sites, offset)
