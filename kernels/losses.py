@@ -25,7 +25,7 @@ class Scoring(NamedTuple):
 
 @inlined
 def staged_output(net: Packed, y: Pointer, output: int, lane: int) -> Vector:
-    return convert(load(y, output * LANES + lane), np.float64) * net.output_scale[output] + net.output_shift[output]
+    return convert(load(y, output * LANES + lane) * net.output_scale[output] + net.output_shift[output], np.float64)
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""Robustness in the large (Alippi & Vanini): the loss when all parameters move at once."""
