@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 
 from .. import limits
 from ..errors import ModelError
@@ -22,6 +23,8 @@ def member_names(path: Path) -> list[str]:
         members = archive.infolist()
     limits.NODES.check(len(members), "the archive")
     limits.FILE_BYTES.check(sum(member.file_size for member in members), "the unpacked archive")
+    if any(b"PK\x01\x02" in member.comment for member in members):  # A wrong length has swallowed the next entry.
+        raise ModelError("the archive's directory is damaged; export or copy it again")
     return [member.filename for member in members]
 
 
@@ -31,10 +34,8 @@ def read_npz(path: Path) -> dict[str, Array]:
         total = 0
         for member in archive.infolist():
             with archive.open(member) as file:
-                old = np.lib.format.read_magic(file) == (1, 0)
-                shape, _, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
-                    file
-                )
+                read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+                shape, _, dtype = read_header(file)
                 if dtype.hasobject:
                     raise ModelError(f"{member.filename!r} holds pickled objects, which are never opened; "
                                      "save each matrix and each bias as an array of its own")  # fmt: skip

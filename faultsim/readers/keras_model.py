@@ -33,7 +33,7 @@ def read_keras_model(model: Any) -> Network:
             layer = layer.get_layer(entry["config"]["name"])
         return list(layer.get_weights())
 
-    if type(model).__name__ not in _MODELS:
+    if type(model).__name__ not in _MODELS or not _is_built_in(type(model).__module__):
         raise ModelError("only Sequential and functional Keras models can be read; export this one as ONNX")
     return follow_keras({"class_name": type(model).__name__, "config": model.get_config()}, weights)
 
@@ -50,6 +50,11 @@ def follow_keras(model: Config, weights: Weights) -> Network:
 def layers_of(model: Config) -> list[Config]:
     config = model["config"]
     return list(config if isinstance(config, list) else config["layers"])  # A bare list, before Keras 2.2.3.
+
+
+def _is_built_in(module: str) -> bool:
+    """A user's own class may bear the name of one of Keras's."""
+    return module.partition(".")[0] in ("keras", "tf_keras")
 
 
 def _place(entry: Config) -> str:
@@ -115,7 +120,7 @@ def _forces_training(tree: object) -> bool:
 def _follow(x: Value, path: list[Config], weights: Weights) -> Value:
     entry = path[-1]
     kind, config = entry["class_name"], entry["config"]
-    built_in = (entry.get("module") or "keras").partition(".")[0] in ("keras", "tf_keras")
+    built_in = _is_built_in(entry.get("module") or "keras")
     if built_in and kind in _IDLE_AT_INFERENCE:
         return x
     if built_in and kind in _WEIGHTLESS:
@@ -178,6 +183,11 @@ def _convolution(x: Signal, config: Config, arrays: list[Array]) -> Value:
     return _activate(z.rearranged(lambda a: a.reshape(len(a), *shape)), config)
 
 
+def _unwrapped(setting: Any) -> Any:
+    """Keras 3 saves an array among the settings as a configuration of its own."""
+    return setting["config"]["value"] if isinstance(setting, dict) else setting
+
+
 def _along(x: Signal, config: Config, values: object) -> Array:
     """``values`` laid along the layer's axes of ``x``."""
     array, rank = np.asarray(values, np.float64), len(x.shape)
@@ -195,15 +205,13 @@ def _batch_normalisation(x: Signal, config: Config, arrays: list[Array]) -> Valu
 
 def _normalisation(x: Signal, config: Config, arrays: list[Array]) -> Value:
     given = arrays[:2] if config.get("mean") is None else [config["mean"], config["variance"]]
-    # Keras 3 wraps an array in a configuration of its own.
-    mean, variance = (_along(x, config, v["config"]["value"] if isinstance(v, dict) else v) for v in given)
+    mean, variance = (_along(x, config, _unwrapped(v)) for v in given)
     deviation = np.maximum(np.sqrt(variance), _EPSILON)
     return x.scaled(deviation, mean) if config.get("invert") else x.scaled(1 / deviation, -mean / deviation)
 
 
 def _rescaling(x: Value, config: Config) -> Value:
-    given = (config["scale"], config["offset"])
-    return signal(x).scaled(*(v["config"]["value"] if isinstance(v, dict) else v for v in given))
+    return signal(x).scaled(_unwrapped(config["scale"]), _unwrapped(config["offset"]))
 
 
 def _leaky_relu(x: Value, config: Config) -> Value:

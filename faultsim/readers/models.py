@@ -1,5 +1,6 @@
 """`load_network`: choose the reader for a file or for a model in memory."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,16 +68,20 @@ def load_network(
     try:
         with np.errstate(all="ignore"):  # The network's own checks refuse what is not finite.
             net = _from_memory(source, options) if path is None else _from_file(path, options)
+        if shape is not None and math.prod(shape) != net.n_inputs:
+            raise ModelError(f"it takes {net.n_inputs} values, which do not fit input_shape {shape}; leave that out")
         return _without_last_squashing(net) if logits else net
     except FaultsimError as error:
         kind = ModelError if isinstance(error, ModelError) else type(error)
         raise kind(_one_line(f"cannot load {subject}: {error}")) from error
     except Exception as error:  # Parsers raise every kind of error on a damaged file.
-        if path is None:
-            raise
         cause = f"{type(error).__name__}: {str(error)[:200]}"
-        message = f"cannot load {subject}: it is damaged or cut short ({cause}); export or copy it again"
-        raise ModelError(_one_line(message)) from error
+        problem, remedy = (
+            ("damaged or cut short", "export or copy it again")
+            if path
+            else ("not built as expected", "export it as ONNX")
+        )
+        raise ModelError(_one_line(f"cannot load {subject}: it is {problem} ({cause}); {remedy}")) from error
 
 
 def _one_line(text: str) -> str:

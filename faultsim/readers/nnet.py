@@ -26,8 +26,8 @@ def read_nnet(path: Path) -> Network:
         input_stage, output_stage = _stages(header[3:], sizes[0], sizes[-1])
         weights, biases = [], []
         for k, (n_in, n_out) in enumerate(pairwise(sizes), start=1):
-            weights.append(_block(lines, n_out * n_in, f"the weights of layer {k}").reshape(n_out, n_in))
-            biases.append(_block(lines, n_out, f"the biases of layer {k}"))
+            weights.append(_block(lines, n_out, n_in, f"the weights of layer {k}"))
+            biases.append(_block(lines, n_out, 1, f"the biases of layer {k}").ravel())
         if extra := next(lines, None):
             raise ModelError(f"line {extra[0]} comes after the last layer; correct the header's sizes, or remove it")
     activations = ["relu"] * (len(weights) - 1) + ["linear"]
@@ -61,6 +61,8 @@ def _sizes(counts: Line, listed: Line) -> list[int]:
     sizes = [int(size) for size in listed[1][: layers + 1]]
     if len(sizes) <= layers:
         raise ModelError(f"line {listed[0]} has {len(sizes)} sizes, and {layers} layers need {layers + 1}; correct it")
+    if counts[1][1:2].tolist() != sizes[:1]:
+        raise ModelError(f"lines {counts[0]} and {listed[0]} disagree on the number of inputs; correct the header")
     limits.NEURONS.check(max(sizes), "the header")
     limits.PARAMETERS.check(sum(n_in * n_out for n_in, n_out in pairwise(sizes)), "the header")
     return sizes
@@ -73,9 +75,10 @@ def _stages(lines: list[Line], inputs: int, outputs: int) -> tuple[InputStage, O
     lengths, defaults = (inputs, inputs, inputs + 1, inputs + 1), (-np.inf, np.inf, 0.0, 1.0)
     filled = []
     for (number, values), bare, length, default in zip(lines, absent, lengths, defaults, strict=True):
-        if not bare and len(values) != length:
+        idle = bare or (values == default).all()
+        if not idle and len(values) != length:
             raise ModelError(f"line {number} has {len(values)} values; give {length}, or a bare 0 for no normalisation")
-        filled.append(np.full(length, default) if bare else values)
+        filled.append(np.full(length, default) if idle else values)
     low, high, means, ranges = filled
     if not ranges.all():
         raise ModelError(f"line {lines[-1][0]} has a range of 0, by which nothing can be divided; write 1 instead")
@@ -85,13 +88,14 @@ def _stages(lines: list[Line], inputs: int, outputs: int) -> tuple[InputStage, O
     )
 
 
-def _block(lines: Iterator[Line], size: int, what: str) -> Floats:
-    block, filled = np.empty(size), 0
+def _block(lines: Iterator[Line], rows: int, width: int, what: str) -> Floats:
+    block, filled = np.empty(rows * width), 0
     for number, values in lines:
-        if filled + len(values) > size:
-            raise ModelError(f"line {number} runs past {what}; look for a missing or extra value up to there")
+        if len(values) % width or filled + len(values) > block.size:
+            raise ModelError(f"line {number} has {len(values)} values, which do not fit {what} ({rows} rows of "
+                             f"{width}); look for a missing or extra value or line up to there")  # fmt: skip
         block[filled : filled + len(values)] = values
         filled += len(values)
-        if filled == size:
-            return block
+        if filled == block.size:
+            return block.reshape(rows, width)
     raise ModelError(f"it ends within {what}; copy the file again")

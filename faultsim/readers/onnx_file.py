@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 
 from .. import limits
@@ -13,9 +14,9 @@ from ..errors import ModelError
 from ..network import Network
 from ..writers.onnx_file import radial_basis
 from .chain import ONLY_CHAINS, Array, Signal
-from .operations import network_of, step, varies
 from .onnx_operators import OPERATORS, Label, Node
 from .onnx_tensors import to_array
+from .operations import network_of, step, varies
 
 _OLDEST_OPSET = 6
 _ANY_BATCH = 10_007  # Stands for a symbolic batch size: a prime that no layer's width is likely to share.
@@ -39,7 +40,8 @@ def read_onnx(path: Path, *, logits: bool, input_shape: tuple[int, ...] | None) 
         raise ModelError(f"it has opset {opset}; export it with opset {_OLDEST_OPSET} or later")
     graph = model.graph
     source = _only_input(graph)
-    limits.PARAMETERS.check(sum(abs(math.prod(tensor.dims)) for tensor in graph.initializer), "the model")
+    tensors = [*graph.initializer, *(entry.t for node in graph.node for entry in node.attribute)]
+    limits.STORED_VALUES.check(sum(abs(math.prod(tensor.dims)) for tensor in tensors), "the model")
     stored = {tensor.name: to_array(tensor, path.parent) for tensor in graph.initializer}
     operations = _operations(model, path.parent)
     refusals = []
@@ -102,34 +104,43 @@ def _layouts(
     """
     declared = [max(axis.dim_value, 0) for axis in source.type.tensor_type.shape.dim] or [0, 0]
     shapes = [[declared[0], *given] if len(declared) > len(given) else list(given)] if given else [declared]
-    if shapes == [[0, 0]] or (len(shapes[0]) == 2 and shapes[0][1] == 0):
+    if shapes[0][1:] == [0]:
         # The width may be left open; then it is one side of the first matrix.
         used = (stored.get(name) for op in operations if op.operator in ("Gemm", "MatMul") for name in op.inputs)
         sides = next((array.shape for array in used if array is not None), ())
         shapes += [[shapes[0][0], side] for side in sides]
+    # A graph traced on one sample may have that 1 built into a Reshape.
+    batches = [_ANY_BATCH, 1] if any(op.operator == "Reshape" for op in operations) else [_ANY_BATCH]
     for shape in shapes:
         for axis in dict.fromkeys([0, len(shape) - 1] if len(shape) > 1 or not shape[0] else []):
             if all(size for k, size in enumerate(shape) if k != axis):
-                for batch in [shape[axis]] if shape[axis] else [_ANY_BATCH, 1]:
+                for batch in [shape[axis]] if shape[axis] else batches:
                     yield Signal.entering([*shape[:axis], min(batch, 2), *shape[axis + 1 :]], axis), batch
         if all(shape) and (len(shape) == 1 or math.prod(shape) <= limits.NEURONS.most):
             yield Signal.entering(shape, None), 1
 
 
 def _follow(operations: list[_Operation], values: dict[str, Any], opset: int, batch: int) -> dict[str, Any]:
+    seen: set[int] = set()
     held = 0
     for operation in operations:
         node = Node(operation.attributes, opset, batch, len(list(filter(None, operation.outputs))))
         result = step(operation.place, _operate, operation, node, values)
         results = result if isinstance(result, tuple) else (result,)
         values.update(zip(operation.outputs, results, strict=False))
-        held += sum(_size(value) for value in results)
+        for array in (array for value in results for array in _arrays(value) if id(array) not in seen):
+            seen.add(id(array))
+            held += array.size
         limits.TRACED_VALUES.check(held, "the graph")
     return values
 
 
-def _size(value: object) -> int:
-    return 3 * value.index.size if isinstance(value, Signal) else getattr(value, "size", 0)
+def _arrays(value: object) -> list[Array]:
+    """The arrays that a node may have made for ``value``."""
+    if isinstance(value, Signal):
+        last = [layer.weights for layer in value.chain.layers[-1:]]
+        return [value.index, value.scale, value.shift, value.chain.stage.low, *last]
+    return [value] if isinstance(value, np.ndarray) else []
 
 
 def _operate(operation: _Operation, node: Node, values: dict[str, Any]) -> Any:

@@ -13,8 +13,8 @@ from .. import limits
 from ..errors import ModelError
 from . import operations as ops
 from .chain import ONLY_CHAINS, Array, Signal
-from .operations import Value, constant, rearrange, signal, varies
 from .onnx_tensors import is_float
+from .operations import Value, constant, rearrange, signal, varies
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ def _declared_shape(node: Node, x: Value) -> list[int]:
 def _reshape(node: Node, x: Value, shape: Value | None = None) -> Value:
     declared = _declared_shape(node, x)
     target = [size or declared[k] for k, size in enumerate(node.integers("shape", shape) or [])]
-    if varies(x) and (x := signal(x)).chain.samples != node.batch:
+    x = signal(x) if varies(x) else x
+    if isinstance(x, Signal) and x.chain.samples != node.batch:
         if -1 in target:
             target[target.index(-1)] = math.prod(declared) // -math.prod(target)
         before = math.prod(declared[: _batch_axis(x)])
@@ -93,9 +94,9 @@ def _slice(node: Node, x: Value, *given: Value | None) -> Value:
     chosen = [slice(None)] * len(_declared_shape(node, x))
     for axis, *bounds in cuts:
         chosen[axis] = slice(*bounds)
-    if varies(x) and (axis := _batch_axis(x := signal(x))) is not None:  # type: ignore[assignment]
-        size = _declared_shape(node, x)[axis]
-        if range(size)[chosen[axis]] != range(size):
+    if varies(x) and (batch_axis := _batch_axis(x := signal(x))) is not None:
+        samples = range(_declared_shape(node, x)[batch_axis])
+        if samples[chosen[batch_axis]] != samples:
             raise ModelError(f"it selects among the samples of a batch; {ONLY_CHAINS}")
     return rearrange(x, lambda a: a[tuple(chosen)])
 
@@ -196,8 +197,8 @@ def _batch_normalisation(node: Node, x: Value, *parameters: Value) -> Value:
         raise ModelError("it uses the statistics of each batch; export the model in evaluation mode")
     x = signal(x)
     arrays = [constant(p) for p in parameters]
-    gain, offset, mean, variance = (p.reshape(p.shape + (1,) * (len(x.shape) - 1 - p.ndim)) for p in arrays)
-    gain = constant(_unbatched(node, gain, x))
+    aligned = (p.reshape(p.shape + (1,) * (len(x.shape) - 1 - p.ndim)) for p in arrays)
+    gain, offset, mean, variance = (constant(_unbatched(node, p, x)) for p in aligned)
     return x.normalised(mean, variance, node.get("epsilon", 1e-5), gain, offset)
 
 

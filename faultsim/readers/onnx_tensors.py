@@ -30,13 +30,13 @@ def is_float(data_type: int) -> bool:
 def _external_bytes(tensor: onnx.TensorProto, folder: Path) -> bytes:
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = entries["location"]
-    path = (folder / location).resolve()
+    path: Path = (folder / location).resolve()
     if not path.is_relative_to(folder.resolve()):
         raise ModelError(f"tensor {tensor.name!r} is stored in {location!r}, outside the model's folder; "
                          "export the model with its weights beside it")  # fmt: skip
     if not path.is_file():
         raise ModelError(f"the weight file {location!r} is missing; put it in the model's folder")
-    size = math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+    size: int = math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
     offset = int(entries.get("offset", 0))
     if int(entries.get("length", size)) != size or not 0 <= offset <= path.stat().st_size - size:
         raise ModelError(f"the weight file {location!r} does not hold all of {tensor.name!r}; export the model again")

@@ -30,7 +30,7 @@ def erf(z: Array) -> Floats:
 
 
 def _sigmoid(z: Floats) -> Floats:
-    return 1 / (1 + np.exp(-z))
+    return np.asarray(1 / (1 + np.exp(-z)))
 
 
 _SHAPES: dict[str, Callable[[Floats, float], Floats]] = {
@@ -53,7 +53,7 @@ class Formula:
     """One function of each element of ``origin``, known by its ``values`` on the grid. ``place`` is its last step."""
 
     origin: Signal
-    values: Array
+    values: Floats
     place: str = ""
 
 
@@ -138,7 +138,7 @@ def apply(function: Callable[..., Any], *operands: Value) -> Value:
     if any(other is not origin for other in others):
         raise ModelError(f"it joins two branches, as a skip connection does; {ONLY_CHAINS}")
     arguments = (formulas[k].values if k in formulas else uniform(value) for k, value in enumerate(operands))
-    return Formula(origin, function(*arguments))
+    return Formula(origin, function(*arguments).astype(np.float64))
 
 
 def uniform(value: object) -> float:
@@ -231,7 +231,7 @@ def _formula(value: Signal | Formula) -> Formula:
 
 def _recognise(formula: Formula) -> Signal:
     """The activation whose values these are: as they stand if possible, or else scaled and shifted."""
-    values = formula.values.astype(np.float64)
+    values = formula.values
     at = dict(zip(_GRID.tolist(), values.tolist(), strict=True))
     fall = np.float64(at[-1] - at[0]) / (at[1] - at[0])
     parameters = {"leaky_relu": -fall, "elu": fall / math.expm1(-1)} if np.isfinite(fall) else {}

@@ -14,7 +14,7 @@ from .chain import ONLY_CHAINS, Signal
 from .operations import network_of, signal, step
 from .torch_functions import CASTS, FUNCTIONS, MOVES
 
-torch = import_optional("torch", "torch", "reading a torch module")
+torch: Any = import_optional("torch", "torch", "reading a torch module")
 
 _QUESTIONS = (
     "shape", "size", "dim", "ndim", "ndimension", "numel", "len", "dtype", "device", "layout", "requires_grad",
@@ -52,9 +52,11 @@ def _likely_shapes(module: Any) -> list[tuple[int, ...]]:
 
 @contextmanager
 def _evaluating(module: Any) -> Iterator[None]:
+    """Sets only the flags: a module's own ``eval`` may also change its weights."""
     modes = [(part, part.training) for part in module.modules()]
     try:
-        module.eval()
+        for part, _ in modes:
+            part.training = False
         yield
     finally:
         for part, training in modes:
@@ -67,7 +69,7 @@ def _tensors(tree: Any) -> list[Any]:
     return [tree] if isinstance(tree, torch.Tensor) else []
 
 
-class _Tracer(torch.overrides.TorchFunctionMode):  # type: ignore[misc, name-defined]
+class _Tracer(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Keeps beside each tensor that depends on the input its symbolic value, or the refusal that its use would be."""
 
     def __init__(self, module: Any) -> None:
@@ -87,8 +89,8 @@ class _Tracer(torch.overrides.TorchFunctionMode):  # type: ignore[misc, name-def
         except FaultsimError:
             raise
         except Exception as error:  # The module is the caller's own code.
-            raise _ShapeError(f"it fails on one input of shape {shape} ({str(error)[:200]}); give input_shape, "
-                              "the shape of one sample, and check that it is a chain of dense layers") from error  # fmt: skip
+            remedy = "give input_shape, the shape of one sample, and check that it is a chain of dense layers"
+            raise _ShapeError(f"it fails on a batch of shape {shape} ({str(error)[:200]}); {remedy}") from error
         return step("the output", network_of, self._symbolic(outputs))
 
     def __torch_function__(self, function: Any, _: Any, arguments: Any = (), keywords: Any = None) -> Any:

@@ -37,7 +37,7 @@ class _Layer:
 
 
 def read_safetensors(path: Path) -> dict[str, Array]:
-    tensors = safetensors.deserialize(path.read_bytes())
+    tensors = safetensors.deserialize(path.read_bytes())  # type: ignore[no-untyped-call]
     limits.NODES.check(len(tensors), "the file")
     limits.STORED_VALUES.check(sum(math.prod(tensor["shape"]) for _, tensor in tensors), "the file")
     arrays = {}
