@@ -1,4 +1,5 @@
 from . import kernels as kernels
+from . import plots as plots
 from .activations import Activation as Activation
 from .analysis import Prediction as Prediction
 from .analysis import Sensitivity as Sensitivity
