@@ -1,4 +1,4 @@
-"""Draw all of a network's parameters at once. Draw ``n`` takes stream ``n`` of the seed, and nothing else decides it."""
+"""Draw all of a network's parameters at once. Draw ``n`` depends on stream ``n`` of the seed alone."""
 
 import math
 from typing import NamedTuple

@@ -52,8 +52,12 @@ def _static_changes(net: Network, rows: Floats, moments: Moments) -> Iterator[tu
     for block in _blocks(rows, (net.n_outputs + 1) * sum(net.sizes)):
         shift, variance = np.zeros((2, len(block), net.n_outputs))
         for k, layer in enumerate(layer_jacobians(net, block)):
-            shift += np.matmul(layer.delta, layer.weighted(means[2 * k], means[2 * k + 1], 1, signed=True)[..., None])[..., 0]
-            variance += np.matmul(layer.delta**2, layer.weighted(variances[2 * k], variances[2 * k + 1], 2)[..., None])[..., 0]
+            shift += np.matmul(layer.delta, layer.weighted(means[2 * k], means[2 * k + 1], 1, signed=True)[..., None])[
+                ..., 0
+            ]
+            variance += np.matmul(layer.delta**2, layer.weighted(variances[2 * k], variances[2 * k + 1], 2)[..., None])[
+                ..., 0
+            ]
         yield shift, variance
 
 
@@ -76,7 +80,9 @@ def _loop_changes(net: Network, loop: Loop, rows: Floats, moments: Moments) -> I
     for block in _blocks(rows, outputs * net.n_parameters):
         direct = np.concatenate([_parameter_slopes(layer) for layer in layer_jacobians(net, block)], axis=2)
         passed = np.where((stage.low <= block) & (block <= stage.high), stage.scale, 0)
-        gains = (derivatives(net, block, None)[0][..., fed] * passed[:, None, fed]).reshape(-1, outputs, len(lags), outputs)
+        gains = (derivatives(net, block, None)[0][..., fed] * passed[:, None, fed]).reshape(
+            -1, outputs, len(lags), outputs
+        )
         for slopes, gain in zip(direct, gains, strict=True):
             for k, lag in enumerate(lags):
                 if lag <= loop.ages[step]:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RobustnessIndex:
-    """With the stated ``confidence``, a share ``eta`` or more of all perturbed models has a loss of ``gamma`` or less."""
+    """With the stated ``confidence``, at least a share ``eta`` of all perturbed models keeps within ``gamma``."""
 
     gamma: float
     eta: float
@@ -93,7 +93,7 @@ class RobustnessIndex:
 
     @property
     def curve(self) -> "pd.DataFrame":
-        """For each finite loss drawn: ``gamma``, the ``probability`` of a loss up to it, and its ``low`` and ``high``."""
+        """For each finite loss drawn: ``gamma``, the ``probability`` of no more, and its ``low`` and ``high``."""
         import pandas as pd
 
         levels, counts = np.unique(self.losses[self.losses < np.inf], return_counts=True)

@@ -40,7 +40,9 @@ class Choice(NamedTuple):
         listed = layers if isinstance(layers, Iterable) else [layers]
         chosen = tuple(sorted({checks.count(layer, "a layer's number", least=0) for layer in listed}))
         if not chosen or chosen[0] < 1 or chosen[-1] > depth:
-            raise InputError(f"layers is {list(chosen)}; choose from 1 to {depth} (0 is the inputs, without parameters)")
+            raise InputError(
+                f"layers is {list(chosen)}; choose from 1 to {depth} (0 is the inputs, without parameters)"
+            )
         return cls(on, chosen)
 
     def holds(self, tensor: int) -> bool:
@@ -100,7 +102,9 @@ def _step(format: Format, tensor: Floats) -> Floats | float:
 
 
 class NoiseSampler(Sampler):
-    def __init__(self, space: Noise | LogNormal | Drift | RoundingNoise, net: Network, choice: Choice, seed: int) -> None:
+    def __init__(
+        self, space: Noise | LogNormal | Drift | RoundingNoise, net: Network, choice: Choice, seed: int
+    ) -> None:
         super().__init__(net, choice, seed)
         self._log_factor = 0.0, 0.0
         if isinstance(space, Noise):

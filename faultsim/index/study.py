@@ -45,7 +45,9 @@ class Study:
         horizon: int | None = None,
     ) -> None:
         if not isinstance(model, Model):
-            raise ModelError(f"the model is a {type(model).__name__}; give a Network (see load_network) or DynamicModel")
+            raise ModelError(
+                f"the model is a {type(model).__name__}; give a Network (see load_network) or DynamicModel"
+            )
         if not callable(loss):
             checks.one_of(loss, "loss", LOSSES)
         checks.one_of(decision, "decision", ("argmax", "argmin"))
