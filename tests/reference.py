@@ -133,3 +133,53 @@ def appendix_lambda(net, row):
             found = lam + found
         result.append(found)
     return np.array(result)
+
+
+def side_quadrature(reach, nodes, normal=False):
+    """Nodes and weights for the mean over U(-reach, reach), or over a normal of that standard deviation."""
+    places, weights = np.polynomial.legendre.leggauss(nodes)
+    places = (places + 1) / 2 * (8 if normal else 1)
+    weights = weights * np.exp(-(places**2) / 2 * normal)
+    return reach * np.r_[places, -places], np.r_[weights, weights] / weights.sum() / 2
+
+
+def neuron_deviations(net, x, sites, amounts, unit=lambda values: 1):
+    """Delta_i by plain subtraction: (sites, amounts, inputs, outputs)."""
+    clean, outputs, found = levels(net, x), forward(net, x), []
+    for level, j in sites:
+        y = np.repeat(clean[level][None], len(amounts), axis=0)
+        y[:, :, j] += np.outer(amounts, np.ones(len(x))) * unit(clean[level][:, j])
+        found.append(np.abs(onward(net, level, y) - outputs))
+    return np.array(found)
+
+
+def parameter_sites(net, on):
+    """(layer, neuron, source), where source -1 is the bias."""
+    return [
+        (k + 1, i, j)
+        for k, weights in enumerate(net.weights)
+        for i in range(len(weights))
+        for j in range(0 if on == "weights" else -1, 0 if on == "biases" else weights.shape[1])
+    ]
+
+
+def parameter_deviations(net, x, sites, amounts, relative=False):
+    clean, outputs = levels(net, x), forward(net, x)
+    found = np.empty((len(sites), len(amounts), *outputs.shape))
+    for s, (level, i, j) in enumerate(sites):
+        for a, amount in enumerate(amounts):
+            both = np.column_stack([net.weights[level - 1], net.biases[level - 1]])
+            both[i, j] += amount * (both[i, j] if relative else 1)
+            y = layer(both[:, :-1], both[:, -1], net.activations[level - 1], clean[level - 1])
+            found[s, a] = np.abs(onward(net, level, y) - outputs)
+    return found
+
+
+def moments(deviations, node_weights, site_weights=None):
+    """D, V and U of deviations (sites, amounts, inputs, outputs)."""
+
+    def mean(values):
+        return np.average(np.average(values.mean(axis=2), axis=1, weights=node_weights), axis=0, weights=site_weights)
+
+    total = deviations.sum(axis=-1)
+    return mean(total), mean(total**2) - mean(total) ** 2, (mean(deviations**2) - mean(deviations) ** 2).sum()

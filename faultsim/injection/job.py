@@ -79,7 +79,8 @@ class Campaign(Job):
     @property
     def _needs_values(self) -> bool:
         experiment = self.experiment
-        return bool(experiment.hardware or experiment.sites.on != "neurons" or getattr(experiment.fault, "relative", 0))
+        relative, radial = getattr(experiment.fault, "relative", False), "rbf" in experiment.net.activations
+        return bool(experiment.hardware or experiment.sites.on != "neurons" or relative or radial)
 
     @cached_property
     def _arguments(self) -> Arguments:

@@ -307,11 +307,15 @@ class Measurement(Record):
             | {"intervals": {name: self.interval(name) for name in METRICS + OUTCOMES}}
         )
 
+    @property
+    def _subject(self) -> str:
+        return f"{len(self._sites):,} {self.on}"
+
     def _heading(self) -> str:
         total = sum(self.outcomes.values())
         shown = (name for name in OUTCOMES if name != "critical" or self.decision is not None)
         lines = [
-            f"{self.fault} on {len(self._sites):,} {self.on}: {self.presentations:,} presentations ({self.method})",
+            f"{self.fault} on {self._subject}: {self.presentations:,} presentations ({self.method})",
             ", ".join(f"{name} {self.outcomes[name] / total:.3%}" for name in shown),
         ]
         if self.accuracy:

@@ -175,3 +175,7 @@ class PermanentMeasurement(Measurement):
     @property
     def most_relevant(self) -> tuple[int, ...]:
         return tuple(map(int, self.sites["D"].idxmax()))
+
+    @property
+    def _subject(self) -> str:
+        return f"{self.on}, {len(self._sites):,} permanent faults"

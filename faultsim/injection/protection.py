@@ -1,6 +1,6 @@
 """What protection buys: clipping, and shielding bits or sites."""
 
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from .. import checks
 from ..errors import InputError
 from ..faults import BitFlip, Fault, StuckBit
 from ..network import Network
-from ..running import shared
+from ..running import RunOptions, shared
 from .experiment import CampaignOptions
 from .measurement import Measurement
 from .verbs import sweep
@@ -67,8 +67,10 @@ def compare_protections(net: Network, x: ArrayLike, fault: Fault, **options: Unp
     if options.get("decision") is None and options.get("labels") is None:
         raise InputError("no fault is critical without a decision; give decision='argmax', 'argmin' or a threshold")
     clip = options.pop("clip", None)
-    with shared(options, jobs=2) as run:
-        sweeps = [sweep(net, x, fault, **{**run, "clip": each}) for each in (None, True if clip is None else clip)]
+    running: Any = {name: value for name, value in options.items() if name in RunOptions.__optional_keys__}
+    with shared(running, jobs=2) as run:
+        settings: Any = {**options, **run}
+        sweeps = [sweep(net, x, fault, clip=each, **settings) for each in (None, True if clip is None else clip)]
     return pd.concat(
         [shielding_curve(each).assign(clipped=bool(k)) for k, each in enumerate(sweeps)], ignore_index=True
     )
