@@ -23,6 +23,12 @@ from .formats import FixedPoint as FixedPoint
 from .formats import Integer as Integer
 from .hardware import Quantized as Quantized
 from .hardware import quantize as quantize
+from .improve.errors import AccuracyError as AccuracyError
+from .improve.hardening import harden as harden
+from .improve.report import Improvement as Improvement
+from .improve.report import improvement as improvement
+from .improve.resizing import prune as prune
+from .improve.resizing import split as split
 from .improve.training import train as train
 from .injection.measurement import Measurement as Measurement
 from .injection.protection import compare_protections as compare_protections

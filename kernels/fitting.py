@@ -104,9 +104,9 @@ def _forward(
 
 @routine
 def _score(net: Packed, runs: Runs, live: int, group: Group, step: int, space: Workspace, sums: Pointer) -> None:
-    """Keep each error, and add to the loss and to the squared errors. ``live`` has a bit for each unfinished run."""
+    """Keep each error, and add to the sums. ``live`` has a bit for each unfinished run."""
     outputs, top, trace = net.sizes[net.depth], net.starts[net.depth] * LANES, space.trace
-    loss = squares = 0.0
+    loss = squares = sizes = 0.0
     for i in range(outputs):
         kept = _history(net, group, step, i)
         for lane in range(group.count):
@@ -119,10 +119,11 @@ def _score(net: Packed, runs: Runs, live: int, group: Group, step: int, space: W
                 else:
                     error = trace.slope[at] - target
                     loss += trace.y[at] - target * trace.z[at] if runs.loss == BINARY else -target * trace.y[at]
-            squares += error * error
+            squares, sizes = squares + error * error, sizes + abs(error)
             space.errors[kept + lane], space.echoes[kept + lane] = error, 0.0
     sums[0] += loss
     sums[1] += squares
+    sums[2] += sizes
 
 
 @routine
@@ -171,7 +172,7 @@ def _place(runs: Runs, n_runs: int, n_rows: int, struck: bool, group: Group, ste
 
 @kernel
 def sum_loss(packed: Packed, examples: Runs, faults: Strikes, workspace: Workspace, sums: Array, out: Array) -> None:
-    """Add the loss and the squared errors to ``sums``. Unless ``out`` is empty, fill it with the loss's gradient."""
+    """Add the loss, squared errors and absolute errors to ``sums``. Fill ``out``, unless empty, with the gradient."""
     net, runs, strikes, space = pointers(packed), pointers(examples), pointers(faults), pointers(workspace)
     n_runs, n_rows, n_fed, struck = len(examples.starts), len(examples.x), len(examples.fed), len(faults.sites) > 0
     for first in range(0, n_runs * faults.passes, LANES):

@@ -16,7 +16,7 @@ from ..kernels.activations import LINEAR, LOG_SOFTMAX, SOFTPLUS
 from ..kernels.fitting import Runs, Strikes
 from ..kernels.gradients import empty_partials
 from ..kernels.layers import empty_trace
-from ..kernels.memory import LANES, tile
+from ..kernels.memory import LANES, Array, tile
 from ..network import Network
 from .descent import centre_and_reach
 from .strikes import NO_STRIKES
@@ -32,10 +32,9 @@ def as_targets(net: Network, rows: Floats, y: ArrayLike | None) -> Floats:
     if y is None:
         return checks.as_rows(net(rows), net.n_outputs, "the network's output")
     if _are_labels(net, rows, y):
-        if net.activations[-1] == "log_softmax":
-            raise InputError(
-                "a log_softmax output has no finite distance from a label; leave y out to keep its outputs"
-            )
+        if net.activations[-1] not in ("softmax", "sigmoid"):
+            raise InputError(f"y has one value a row, but the RMSE of {net.n_outputs} {net.activations[-1]} outputs "
+                             "needs a target for each; give those, or for harden and prune leave y out")  # fmt: skip
         return _one_hot(net, rows, y)
     targets = checks.as_rows(y, net.n_outputs, "y")
     if len(targets) != len(rows):
@@ -61,7 +60,7 @@ def static_runs(net: Network, x: ArrayLike, y: ArrayLike, loss: Loss | None) -> 
     rows, last = checks.as_rows(x, net.n_inputs), net.activations[-1]
     labelled = _are_labels(net, rows, y)
     if loss == "mse" or (loss is None and not labelled and last not in OUTPUT_ONLY):
-        return make_runs(rows, as_targets(net, rows, y), np.ones(len(rows), np.int64))
+        return make_runs(rows, as_targets(net, rows, y))
     stage = net.output_stage
     if last not in (*OUTPUT_ONLY, "linear", "sigmoid") or stage.scales:
         raise InputError("cross-entropy needs a softmax, log_softmax, sigmoid or linear last layer and no output "
@@ -73,7 +72,7 @@ def static_runs(net: Network, x: ArrayLike, y: ArrayLike, loss: Loss | None) -> 
     if targets.min() < 0 or targets.max() > 1 or not (binary or np.allclose(targets.sum(axis=1), 1, atol=1e-3)):
         raise InputError("y does not hold class numbers or probabilities; give those, or pass loss='mse'")
     targets = targets if binary else targets / targets.sum(axis=1, keepdims=True)
-    runs = make_runs(rows, targets, np.ones(len(rows), np.int64))
+    runs = make_runs(rows, targets)
     return runs._replace(loss=fitting.BINARY if binary else fitting.CATEGORICAL)
 
 
@@ -83,7 +82,7 @@ def dynamic_runs(model: DynamicModel, u: Signals, y: Signals) -> Runs:
     rows = np.concatenate([model.regressors(series) for series in sequences])
     targets = np.concatenate([series.y[model.largest_lag :] for series in sequences])
     if not model.feedback_lags:
-        return make_runs(rows, targets, np.ones(len(rows), np.int64))
+        return make_runs(rows, targets)
     lags = np.repeat(model.feedback_lags, outputs)
     fed = np.column_stack([np.arange(rows.shape[1])[-len(lags) :], np.arange(len(lags)) % outputs, lags])
     return make_runs(rows, targets, np.array([len(series.y) - model.largest_lag for series in sequences]), fed)
@@ -97,7 +96,7 @@ def split_runs(runs: Runs, share: float, rng: np.random.Generator, *, at_random:
         raise InputError(f"validation={share:g} of {count} rows leaves one side empty; give more rows or another share")
     run_of_row = np.repeat(np.arange(len(runs.starts)), runs.lengths)
 
-    def part(rows: np.ndarray) -> Runs:
+    def part(rows: Array) -> Runs:
         lengths = np.unique_counts(run_of_row[rows]).counts
         chosen = make_runs(runs.x[rows], runs.targets[rows], lengths, runs.fed)
         return chosen._replace(loss=runs.loss, emphasis=runs.emphasis)
@@ -105,8 +104,9 @@ def split_runs(runs: Runs, share: float, rng: np.random.Generator, *, at_random:
     return part(order[:kept]), part(order[kept:])
 
 
-def make_runs(rows: Floats, targets: Floats, lengths: np.ndarray, fed: np.ndarray = NO_FEEDBACK) -> Runs:
-    """Runs under the squared loss, in which each output counts relative to its own range."""
+def make_runs(rows: Floats, targets: Floats, lengths: Array | None = None, fed: Array = NO_FEEDBACK) -> Runs:
+    """Runs, by default of one row each, under a squared loss in which each output counts relative to its range."""
+    lengths = np.ones(len(rows), np.int64) if lengths is None else lengths
     rows, targets = checks.as_rows(rows, rows.shape[1]), checks.as_rows(targets, targets.shape[1], "y")
     emphasis = centre_and_reach(targets)[1] ** -2 / targets.shape[1]
     return Runs(rows, targets, np.cumsum(lengths) - lengths, lengths, fed, fitting.SQUARED, emphasis)
@@ -131,7 +131,7 @@ class Fit:
             codes = np.append(packed.codes[:-1], SOFTPLUS if binary else LINEAR)
             packed = packed._replace(codes=codes, head=LINEAR if binary else LOG_SOFTMAX)
         self._packed = packed._replace(parameters=np.full_like(packed.parameters, np.nan))
-        self._runs, self._strikes, self._sums = runs, strikes, np.zeros(2)
+        self._runs, self._strikes, self._sums = runs, strikes, np.zeros(3)
         self._presentations = strikes.passes * len(runs.x)
         history = np.zeros((2, runs.lengths.max(), net.n_outputs, min(LANES, strikes.passes * len(runs.starts))))
         lanes, back = np.zeros((2, LANES), np.int64), tile(sum(net.sizes), np.float64)
@@ -152,6 +152,11 @@ class Fit:
 
     def loss(self, parameters: Floats) -> float:
         return self._evaluate(parameters, _NO_GRADIENT)
+
+    def deviation(self, parameters: Floats) -> float:
+        """The mean over presentations of the summed absolute errors: D, if the targets are the fault-free outputs."""
+        self.loss(parameters)
+        return float(self._sums[2]) / self._presentations
 
     def rmse(self, parameters: Floats) -> float:
         """For a classifier, that of the probabilities."""

@@ -18,7 +18,7 @@ from ..faults import Fault
 from ..kernels.fitting import SQUARED, Runs
 from ..network import Network
 from .descent import Coordinates, centre_and_reach, descend, parameters_of, with_parameters
-from .examples import NO_FEEDBACK, Fit, Loss, constant_loss, dynamic_runs, split_runs, static_runs
+from .examples import Fit, Loss, constant_loss, dynamic_runs, make_runs, split_runs, static_runs
 from .strikes import check_noise, draw_strikes
 
 Model = TypeVar("Model", Network, DynamicModel)
@@ -84,7 +84,7 @@ def train(
     course.begin(parameters)
     if len(runs.fed) and not course.clean.loss(parameters) < constant_loss(runs):
         # From a poor start the closed loop's loss is full of traps, so first fit one step ahead.
-        one_step = runs._replace(starts=np.arange(len(runs.x)), lengths=np.ones(len(runs.x), np.int64), fed=NO_FEEDBACK)
+        one_step = make_runs(runs.x, runs.targets)
         parameters = course.run(Fit(network, one_step), coordinates, parameters, min(_WINDOW // 2, course.left // 2))
     if noise is None:
         parameters = course.run(course.clean, coordinates, parameters, course.left)

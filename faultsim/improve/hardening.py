@@ -1,0 +1,131 @@
+"""Make a trained network tolerate faults in its neurons: eqn 28 of Minai & Williams."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks, limits
+from ..checks import Floats
+from ..errors import InputError
+from ..faults import Noise, Uniform
+from ..hardware import neuron_statistics
+from ..kernels.relevance import Smoothing
+from ..network import Network
+from .descent import Coordinates, centre_and_reach, descend, parameters_of, with_parameters
+from .errors import AccuracyError
+from .examples import Fit, as_targets, make_runs, rmse
+from .robust_objective import HOMOGENEOUS, RobustObjective, entropy, has_activation
+from .strikes import draw_strikes
+
+DEFAULT_FAULT = Uniform(0.1)
+
+_ROUNDS = 10
+_MARGIN = 0.997  # the share of the limit that is aimed at, since the constraint is met from either side
+_FLOOR = 0.03  # of the mean |mu|
+_BLUR = 0.25
+_PENALTY_GROWTH, _HIGHEST_PENALTY = 1.5, 100.0
+_MULTIPLY_ADDS, _FEWEST_STEPS, _MOST_STEPS = 2e11, 300, 5_000
+_PRESENTATIONS = 65_536  # to measure each candidate
+
+
+def harden(
+    net: Network,
+    x: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    max_rmse: float,
+    beta: float = 0.0,
+    fault: Noise = DEFAULT_FAULT,
+    max_iterations: int | None = None,
+    seed: int = 0,
+) -> Network:
+    """A new network with the same stages and a lower ln R - beta H, whose RMSE on ``x`` is at most ``max_rmse``.
+
+    Without ``y`` the error is measured from the network's own outputs. Of the networks met on the way, the start
+    included, the result is the best when R is replaced by the D that injecting ``fault`` gives. ``max_iterations`` is
+    by default 5,000, or as few as 300 for a large network and many rows. Raises `AccuracyError` if even plain
+    training cannot meet the limit.
+    """
+    limits.TRAINED_PARAMETERS.check(checks.instance(net, Network, "net").n_parameters, "the network")
+    rows = checks.as_rows(x, net.n_inputs)
+    targets, beta, seed = as_targets(net, rows, y), checks.finite(beta, "beta", least=0), checks.as_seed(seed)
+    if checks.finite(max_rmse, "max_rmse") <= 0:
+        raise InputError(f"max_rmse is {max_rmse!r}; hardening needs some error to spend, so give a limit above 0")
+    if not isinstance(fault, Noise) or not fault.size:
+        raise InputError(f"fault is {fault!r}; relevance predicts additive noise, so give Uniform or Gaussian above 0")
+    if max_iterations is None:
+        work = 4 * len(rows) * net.n_parameters * (net.n_outputs + 1)
+        max_iterations = int(np.clip(_MULTIPLY_ADDS / work, _FEWEST_STEPS, _MOST_STEPS))
+    search = _Search(net, rows, targets, max_rmse, beta, fault, checks.count(max_iterations, "max_iterations"))
+    return min(search.candidates(), key=lambda candidate: search.score(candidate, seed))
+
+
+class _Search:
+    def __init__(
+        self, net: Network, rows: Floats, targets: Floats, limit: float, beta: float, fault: Noise, steps: int
+    ) -> None:
+        self.rows, self.targets, self.limit = rows, targets, limit
+        self.beta, self.fault, self.steps = beta, fault, steps
+        self.coordinates = Coordinates.of(net, centre_and_reach(net.input_stage(rows)), targets)
+        emphasis = np.full(net.n_outputs, limit**-2 / net.n_outputs)
+        self.fit = Fit(net, make_runs(rows, targets)._replace(emphasis=emphasis))
+        self.start = self._refitted(net, steps)
+        if not (error := rmse(self.start, rows, targets)) <= limit:
+            raise AccuracyError(f"training reaches an RMSE of {error:.4g}, not max_rmse={limit:g}; "
+                                "raise the limit, or start from a better or larger network")  # fmt: skip
+        self.objective = RobustObjective(self.start, rows, targets, _MARGIN * limit, beta)
+
+    def candidates(self) -> Iterator[Network]:
+        """The start and the end of each round of the augmented Lagrangian method, if they are within the limit."""
+        net, objective = self.start, self.objective
+        yield net
+        for length in np.diff(np.unique(np.linspace(0, self.steps, _ROUNDS + 1).astype(int))).tolist():
+            objective.smoothing = self._smoothing(net)
+            if not objective.smoothing.floor:  # no neuron is relevant any more
+                return
+            parameters = descend(objective, self.coordinates, parameters_of(net), length)
+            excess = objective.terms(parameters).excess
+            objective.multiplier = max(0.0, objective.multiplier + objective.penalty * excess)
+            objective.penalty = min(_PENALTY_GROWTH * objective.penalty, _HIGHEST_PENALTY)
+            net = with_parameters(net, parameters)
+            candidate = _within_ceilings(self._refitted(net, length), self.rows, objective.ceilings)
+            if rmse(candidate, self.rows, self.targets) <= self.limit:
+                yield candidate
+
+    def score(self, net: Network, seed: int) -> float:
+        """ln D - beta H, with D measured: saturation hides from mu, and not from faults. All meet the same faults."""
+        passes, parameters = math.ceil(_PRESENTATIONS / len(self.rows)), parameters_of(net)
+        strikes = draw_strikes(net, self.rows, self.fault, passes, np.random.default_rng(seed))
+        measured = Fit(net, make_runs(self.rows, net(self.rows)), strikes).deviation(parameters)
+        return math.log(measured) - self.beta * entropy(self.objective.rho(parameters)) if measured else -math.inf
+
+    def _smoothing(self, net: Network) -> Smoothing:
+        """A kink is spread over a share of the distance that a fault in the layer below moves the neuron's z."""
+        seen, starts, fault = neuron_statistics(net, self.rows), np.cumsum((0, *net.sizes)), self.fault
+        units = seen.std if fault.per_std else np.hypot(seen.mean, seen.std) if fault.relative else np.ones(starts[-1])
+        moves = [np.sqrt(np.mean((w * units[starts[k] : starts[k + 1]]) ** 2, 1)) for k, w in enumerate(net.weights)]
+        blur = _BLUR * fault.mean_abs * np.concatenate([np.zeros(net.n_inputs), *moves])
+        mean_mu = float(self.objective.rho(parameters_of(net)).mean()) / net.n_outputs
+        return Smoothing(_FLOOR * mean_mu, blur * has_activation(net, ("relu", "leaky_relu")), seen.mean)
+
+    def _refitted(self, net: Network, steps: int) -> Network:
+        """``net``, trained until it is within the limit."""
+        if rmse(net, self.rows, self.targets) <= self.limit:
+            return net
+        parameters = descend(self.fit, self.coordinates, parameters_of(net), steps, lambda _, loss: loss < _MARGIN**2)
+        return with_parameters(net, parameters)
+
+
+def _within_ceilings(net: Network, rows: Floats, ceilings: Floats) -> Network:
+    """The same function, with any ReLU or linear neuron that has outgrown its ceiling scaled back to it."""
+    growth = np.maximum(neuron_statistics(net, rows).std[: len(ceilings)] / ceilings, 1)
+    weights, biases, starts = list(net.weights), list(net.biases), np.cumsum(net.sizes)
+    for k, (name, next_name) in enumerate(pairwise(net.activations)):
+        if name in HOMOGENEOUS and next_name != "rbf":
+            factors = growth[starts[k] : starts[k + 1]]
+            weights[k], biases[k] = weights[k] / factors[:, None], biases[k] / factors
+            weights[k + 1] = weights[k + 1] * factors
+    return net.replace(weights, biases)
