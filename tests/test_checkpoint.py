@@ -3,6 +3,7 @@ import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -256,3 +257,13 @@ def test_changing_a_result_does_not_change_what_is_saved(path):
             finished = run_blocks(Toy(), **run)
             assert holds(finished, 40)
             finished.total["sum"][:] = 0
+
+
+def test_no_count_wraps_at_a_late_block(path):
+    job, first = Toy(blocks=2**32 + 5), 2**32 - 5
+    with closing(checkpoint.Checkpoint(path, None)) as saved:
+        tally = saved.tally_of(job)
+        tally.blocks = tally.total["count"][()] = first
+    finished = run_blocks(job, checkpoint=path)
+    assert [finished.blocks] == saved_blocks(path) == [2**32 + 5]
+    assert (finished.total["sum"] == sum(job.compute(block)["values"] for block in range(first, job.blocks))).all()

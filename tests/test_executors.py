@@ -10,8 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from small_campaign import NET, X, after_block, bits, campaign, expected
 from toy_job import Toy, holds
 
+import faultsim as fs
 from faultsim import InputError, WorkerError
 from faultsim.running import connect, executors, parcel, run_blocks
 
@@ -29,6 +31,7 @@ def client():
         ) as cluster,
         connect(cluster.scheduler_address) as client,
     ):
+        client.amm.stop()  # Every two seconds it drops the copies of idle workers, which would blur the counts below.
         yield client
 
 
@@ -148,6 +151,45 @@ def test_a_large_job_reaches_each_dask_worker_once_and_both_work(client, tmp_pat
     assert holds(run_blocks(job, executor=client), 200)
     assert len(set(job.processes("block"))) == len(job.processes("unpacked")) == 2
     assert arrivals() - before == 1  # One worker has it from the scheduler, and the other from that worker.
+
+
+def test_a_real_campaign_on_a_process_pool(pool):
+    assert bits(campaign(executor=pool)) == expected()
+
+
+def test_a_real_campaign_on_a_dask_cluster(client):
+    assert bits(campaign(executor=client)) == expected()
+
+
+def test_a_precision_and_a_sweep_on_a_dask_cluster(client):
+    here, there = (campaign(passes=10**9, precision=0.002, **run) for run in ({"threads": 1}, {"executor": client}))
+    assert here.stopped_by == there.stopped_by == "precision"
+    assert bits(here) == bits(there)
+    assert bits(fs.sweep(NET, X, fs.Uniform(0.1), executor=client)) == bits(fs.sweep(NET, X, fs.Uniform(0.1)))
+
+
+def kill_midway(client, patch, victims):
+    client.wait_for_workers(2)
+    doomed = set(list(client.run(os.getpid).values())[:victims])
+    after_block(patch, 3, lambda: [os.kill(pid, signal.SIGKILL) for pid in doomed])
+    return doomed
+
+
+def test_a_real_campaign_outlives_a_dask_worker(client, monkeypatch):
+    whole = expected()
+    doomed = kill_midway(client, monkeypatch, victims=1)
+    assert bits(campaign(executor=client)) == whole
+    client.wait_for_workers(2)
+    assert not doomed & set(client.run(os.getpid).values())
+
+
+def test_a_job_outlives_all_the_dask_workers_that_held_it(client, monkeypatch, tmp_path):
+    doomed = kill_midway(client, monkeypatch, victims=2)
+    job = Toy(blocks=100, pause=0.005, log=tmp_path / "log")
+    assert holds(run_blocks(job, executor=client), 100)
+    workers = set(job.processes("block"))
+    assert workers - doomed
+    assert len(job.processes("unpacked")) == len(set(job.processes("unpacked")))
 
 
 def test_no_address_means_no_client():

@@ -19,7 +19,7 @@ from .job import Job, Sums
 from .parcel import Batch, Parcel, compute_batch, compute_kept, new_key
 
 BATCHES_AHEAD = 3  # for each worker
-FEW_WORKERS = 12  # Fewer get batches as long as so many would: the scheduler may share their cores.
+FEW_WORKERS = 25  # Fewer get batches as long as so many would: the scheduler may share their cores.
 BATCH_BYTES = 8 * 2**20
 RECOUNT_SECONDS = 2.0
 
@@ -60,7 +60,7 @@ class Workers(ABC):
     """An executor that has been given one job."""
 
     failures: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
-    interval = 0.005
+    interval = 0.003
     """The seconds to aim for between one batch and the next, from any worker: several times a task's overhead."""
 
     def __init__(self, executor: Any, threads: int) -> None:
