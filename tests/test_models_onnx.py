@@ -256,6 +256,8 @@ REFUSED = [
     ("'gemm2'.*follows a softmax", lambda g: g.dense(g.Softmax(g.dense("x", 4, 4)), 4, 2)),
     ("'softmax1'.*mixes the samples", lambda g: g.Softmax(g.dense("x", 4, 4), axis=0)),
     ("'softmax1'.*mixes the samples", lambda g: g.Softmax(g.dense("x", 4, 1), axis=0)),
+    ("'gather1'.*among the samples", lambda g: g.Gather(g.dense("x", 4, 4), [1, 0])),
+    ("'slice1'.*among the samples", lambda g: g.Slice(g.dense("x", 4, 4), [0], [2], [0])),
     ("'softmax2'.*parts of a sample", lambda g: g.Softmax(g.Reshape(g.dense("x", 4, 4), [-1, 2, 2]))),
     ("'matmul1'.*shares its weights", lambda g: g.MatMul(g.Reshape("x", [-1, 2, 2]), draw(2, 3))),
     ("'conv1'.*true convolution", lambda g: g.Conv(g.Reshape("x", [-1, 1, 4]), draw(2, 1, 3))),

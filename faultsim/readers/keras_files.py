@@ -16,6 +16,7 @@ from .. import limits
 from ..errors import ModelError
 from ..network import Network
 from .chain import Array
+from .h5_attributes import read_attributes
 from .keras_model import Config, follow_keras, layers_of
 
 _SAVE_AGAIN = "save the model again with model.save('model.keras')"
@@ -24,19 +25,20 @@ _IRREGULAR_GROUPS = {"PReLU": "p_re_lu"}
 
 def read_h5(path: Path) -> Network:
     """Each layer's group lists its arrays by name; a nested model's group lists those of all its layers."""
+    configuration, listings = read_attributes(path)
+    if configuration is None:
+        raise ModelError(f"it does not describe a model, so it may hold only weights; {_SAVE_AGAIN}")
     with h5py.File(path, "r", locking=False) as file:
-        if "model_config" not in file.attrs:
-            raise ModelError(f"it does not describe a model, so it may hold only weights; {_SAVE_AGAIN}")
         store = _Store(file)
 
         def weights(entries: list[Config]) -> list[Array]:
             outer, inner = (entry["config"]["name"] for entry in (entries[1], entries[-1]))
             group = f"model_weights/{outer}"
-            names = [_text(name) for name in store.find(group).attrs["weight_names"]]
-            own = [name for name in names if len(entries) == 2 or name.split("/")[-2:-1] == [inner]]
+            store.find(group)  # Says so if the group is missing or a link.
+            own = [name for name in listings[group] if len(entries) == 2 or name.split("/")[-2:-1] == [inner]]
             return [store.array(f"{group}/{name}") for name in own]
 
-        return follow_keras(json.loads(file.attrs["model_config"]), weights)
+        return follow_keras(json.loads(configuration), weights)
 
 
 def read_keras(path: Path) -> Network:
@@ -55,10 +57,6 @@ def read_keras(path: Path) -> Network:
             return [store.array(f"{group}/{k}") for k in range(len(store.find(group)))]
 
         return follow_keras(config, weights)
-
-
-def _text(name: bytes | str) -> str:
-    return name.decode() if isinstance(name, bytes) else name
 
 
 def _group(model: Config, layer: Config) -> str:

@@ -14,6 +14,8 @@ from ..errors import ModelError
 from . import operations as ops
 from .chain import ONLY_CHAINS, Array, Signal
 from .onnx_tensors import is_float
+
+_SELECTS_SAMPLES = f"it selects among the samples of a batch; {ONLY_CHAINS}"
 from .operations import Value, constant, rearrange, signal, varies
 
 
@@ -81,9 +83,11 @@ def _squeeze(node: Node, x: Value, axes: Value | None = None) -> Value:
 
 
 def _gather(x: Value, indices: Value, axis: int) -> Value:
-    shape = (signal(x) if varies(x) else constant(x)).shape
+    x = signal(x) if varies(x) else constant(x)
+    if isinstance(x, Signal) and axis % len(x.shape) == _batch_axis(x):
+        raise ModelError(_SELECTS_SAMPLES)
     limit = limits.NEURONS if varies(x) else limits.PARAMETERS
-    limit.check(math.prod(shape) // shape[axis] * constant(indices).size, "a selection")
+    limit.check(math.prod(x.shape) // x.shape[axis] * constant(indices).size, "a selection")
     return rearrange(x, lambda a: np.take(a, constant(indices), axis))
 
 
@@ -97,7 +101,7 @@ def _slice(node: Node, x: Value, *given: Value | None) -> Value:
     if varies(x) and (batch_axis := _batch_axis(x := signal(x))) is not None:
         samples = range(_declared_shape(node, x)[batch_axis])
         if samples[chosen[batch_axis]] != samples:
-            raise ModelError(f"it selects among the samples of a batch; {ONLY_CHAINS}")
+            raise ModelError(_SELECTS_SAMPLES)
     return rearrange(x, lambda a: a[tuple(chosen)])
 
 

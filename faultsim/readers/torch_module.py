@@ -165,4 +165,7 @@ class _Tracer(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 def _moved(x: Signal, move: Any) -> list[Signal]:
     """Let torch itself rearrange the elements' positions."""
     positions = _tensors(move(torch.arange(x.index.size).reshape(x.shape)))
-    return [x.rearranged(partial(np.take, indices=tensor.numpy())) for tensor in positions]
+    parts = [x.rearranged(partial(np.take, indices=tensor.numpy())) for tensor in positions]
+    if any(part.sample.flat[0] for part in parts):
+        raise ModelError(f"it selects among the samples of a batch; {ONLY_CHAINS}")
+    return parts

@@ -131,6 +131,7 @@ def changing_a_view(m, x):
         (Written(lambda m, x: F.dropout(m.first(x))), "even in evaluation mode"),
         (Written(lambda m, x: m.first(x.to(torch.int32).float())), "whole numbers"),
         (Written(lambda m, x: m.first(x + torch.randn(x.shape))), "treated differently"),
+        (Written(lambda m, x: m.first(x[[1, 0]])), "among the samples"),
         (Written(changing_a_view), "in place"),
         (torch.zeros(3), "not a torch.nn.Module"),
     ],
