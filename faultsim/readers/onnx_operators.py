@@ -14,9 +14,9 @@ from ..errors import ModelError
 from . import operations as ops
 from .chain import ONLY_CHAINS, Array, Signal
 from .onnx_tensors import is_float
+from .operations import Value, constant, rearrange, signal, varies
 
 _SELECTS_SAMPLES = f"it selects among the samples of a batch; {ONLY_CHAINS}"
-from .operations import Value, constant, rearrange, signal, varies
 
 
 @dataclass(frozen=True)
