@@ -68,3 +68,5 @@ from .running.errors import CheckpointError as CheckpointError
 from .running.errors import WorkerError as WorkerError
 from .stages import InputStage as InputStage
 from .stages import OutputStage as OutputStage
+
+__version__: str
