@@ -1,0 +1,72 @@
+"""The program: its commands, and how it ends."""
+
+import io
+import re
+import sys
+from collections.abc import Collection, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from .. import __version__
+from ..errors import FaultsimError
+from ..names import printable
+from .commands import run
+from .groups import GroupedCommand, flattened
+
+REFUSED, INTERRUPTED = 2, 130
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+for command in (run.run,):
+    app.command(cls=GroupedCommand)(flattened(command))
+
+
+@app.callback(invoke_without_command=True)
+def _program(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
+    """Predict, measure and bound how faults move the output of a feedforward neural network.
+
+    Start with `faultsim run`, which needs no file.
+    """
+    if version or context.invoked_subcommand is None:
+        print(f"faultsim {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    program: Any = typer.main.get_command(app)
+    try:
+        status = program.main(arguments, prog_name="faultsim", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        return _refuse(f"{error.format_message()} (see --help)")
+    except FaultsimError as error:
+        options = {name for each in program.commands.values() for option in each.params for name in option.opts}
+        return _refuse(in_terms_of(options, str(error)))
+    except MemoryError:
+        return _refuse("the memory ran out; use fewer --rows, or narrow the sites with --layers")
+    if status == INTERRUPTED:
+        print("faultsim: interrupted; with --checkpoint, the same command resumes", file=sys.stderr)
+    return int(status)
+
+
+def _refuse(message: str) -> int:
+    print(f"faultsim: error: {printable(message)}", file=sys.stderr)
+    return REFUSED
+
+
+def in_terms_of(options: Collection[str], message: str) -> str:
+    """A verb's message, with the keywords that it names written as these options."""
+
+    def rewritten(match: re.Match[str]) -> str:
+        name, value = match["name"].replace("_", "-"), match.groupdict().get("value")
+        if f"--{name}" not in options:
+            return match[0]
+        return {"True": f"--{name}", "False": f"--no-{name}"}.get(value or "", f"--{name} {value or ''}".strip())
+
+    message = message.replace("layers=[...]", "--matrices")
+    message = re.sub(r"(?<![\w'\"/-])(?P<name>[a-z_]+)=(?P<value>'[^']*'|[\w.+-]*\w)?", rewritten, message)
+    return re.sub(r"^(?P<name>[a-z_]+)(?= (is|has|holds|must|needs) )", rewritten, message)
