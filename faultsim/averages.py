@@ -9,9 +9,11 @@ import numpy as np
 
 from .checks import Floats
 from .jacobians import KEEP_NOTHING, Curvature, layer_jacobians, sum_derivatives
+from .kernels import sparse_mu
 from .kernels.aiming import BIAS
 from .kernels.averages import Weighting
-from .kernels.memory import LANES
+from .kernels.memory import LANES, Array
+from .kernels.packing import Packed
 from .network import Network
 from .running import Job, RunOptions, Sums, run_blocks
 from .sites import Integers, Sites
@@ -45,20 +47,21 @@ class AveragesJob(Job):
     unit = "inputs"
 
     def __post_init__(self) -> None:
-        net, sizes = self.net, self.net.sizes
-        work = (net.n_outputs + 1) * (net.n_parameters + 16 * sum(sizes))
-        if self.curvature == "exact":
-            work += 2 * sum(
-                n * sum(w.size for w in net.weights[k + 1 :]) + n * 16 * sum(sizes[k + 1 :])
-                for k, n in enumerate(sizes)
-            )
+        net = self.net
+        work = (net.n_outputs + 1) * (net.n_parameters + 16 * sum(net.sizes))
+        if self.curvature == "exact":  # two products onward from every site
+            work += 2 * sum(net.sizes[:-1]) * (net.n_parameters - net.weights[0].size + 16 * sum(net.sizes[1:]))
         rows = min(max(work * len(self.rows) / 16, _BLOCK_WORK[0]), _BLOCK_WORK[1]) / work
-        if self.sites.source is not None or self.with_products:
-            rows = min(rows, _BLOCK_VALUES / (net.n_outputs * sum(sizes)))
+        if self._keeps_terms:
+            rows = min(rows, _BLOCK_VALUES / (net.n_outputs * sum(net.sizes)))
         self._block_rows = LANES * math.ceil(rows / LANES)
         self.blocks = math.ceil(len(self.rows) / self._block_rows)
-        units = np.ones(len(self.sites)) if self.units is None else self.units
-        self._factors = self.sites.probabilities * units ** np.array([[1], [2]])
+        shares = self.sites.probabilities
+        self._factors = (shares, shares) if self.units is None else (shares * self.units, shares * self.units**2)
+
+    @property
+    def _keeps_terms(self) -> bool:
+        return self.with_products or self.sites.source is not None
 
     def identity(self) -> Mapping[str, object]:
         return {"network": self.net, "data": self.rows, "sites": self.sites}
@@ -73,7 +76,7 @@ class AveragesJob(Job):
 
     def compute(self, block: int) -> Sums:
         rows, outputs = self.rows[self.work(block) : self.work(block + 1)], self.net.n_outputs
-        terms = np.zeros((len(rows), 2 * outputs + 1 if self.with_products or self.sites.source is not None else 0))
+        terms = np.zeros((len(rows), 2 * outputs + 1 if self._keeps_terms else 0))
         sums = self._of_neurons(rows, terms) if self.sites.source is None else self._of_parameters(rows, terms)
         if not self.with_products:
             return {"sums": sums}
@@ -81,11 +84,13 @@ class AveragesJob(Job):
         return {"sums": sums, "products": features.T @ features}
 
     def _of_neurons(self, rows: Floats, terms: Floats) -> Floats:
-        factors = np.zeros((2, sum(self.net.sizes)), self.dtype)
-        factors[:, self.sites.numbers] = self._factors
+        packed, factors = self.net.packed(self.dtype), np.zeros((2, sum(self.net.sizes)), self.dtype)
+        linear, quadratic = factors
+        linear[self.sites.numbers], quadratic[self.sites.numbers] = self._factors
+        if not (self.curvature or self.relative or terms.size) and _gains_from_dead_units(self.net):
+            return _sum_skipping_dead_units(packed, rows, linear, quadratic)
         kept = KEEP_NOTHING._replace(terms=terms.reshape(len(rows), 1, -1)) if terms.size else KEEP_NOTHING
-        weighting = Weighting(factors[0], factors[1], self.relative)
-        return sum_derivatives(self.net.packed(self.dtype), rows, self.curvature, weighting, kept)
+        return sum_derivatives(packed, rows, self.curvature, Weighting(linear, quadratic, self.relative), kept)
 
     def _of_parameters(self, rows: Floats, terms: Floats) -> Floats:
         outputs, sites = self.net.n_outputs, self.sites
@@ -93,7 +98,7 @@ class AveragesJob(Job):
             k, here = jacobian.layer, sites.layer == jacobian.layer + 1
             parameters = np.column_stack([self.net.weights[k], self.net.biases[k]])  # so that BIAS indexes the bias
             factors = np.zeros((2, *parameters.shape))
-            factors[:, sites.neuron[here], cast(Integers, sites.source)[here]] = self._factors[:, here]
+            factors[:, sites.neuron[here], cast(Integers, sites.source)[here]] = [row[here] for row in self._factors]
             if self.relative:
                 factors *= [np.abs(parameters), parameters**2]
             linear, quadratic = (jacobian.weighted(f[:, :BIAS], f[:, BIAS], 1 + n) for n, f in enumerate(factors))
@@ -107,10 +112,32 @@ class AveragesJob(Job):
         total, outputs = run_blocks(self, **options).total, self.net.n_outputs
         means = total["sums"] / len(self.rows)
         psi, omega, chi = means[:outputs], means[outputs], means[outputs + 1 : 2 * outputs + 1]
-        underflowed = (chi < 1e-26) & ((psi > 0) | (not self.net.is_piecewise_linear))
-        if self.dtype is np.float32 and (underflowed.any() or not np.isfinite(means).all()):
+        underflowed = chi.min() < 1e-26 and ((chi < 1e-26) & ((psi > 0) | (not self.net.is_piecewise_linear))).any()
+        if self.dtype is np.float32 and (underflowed or not math.isfinite(means.sum())):
             return replace(self, dtype=np.float64).run(options)
         phi, relevance = means[2 * outputs + 1 : 3 * outputs + 1], means[3 * outputs + 1 :][self.sites.numbers]
-        relevance *= 1 if self.units is None else self.units
+        relevance = relevance if self.units is None else relevance * self.units
         products = total["products"] / len(self.rows) if self.with_products else None
         return Averages(psi, float(omega), chi, phi, relevance, products)
+
+
+def _gains_from_dead_units(net: Network) -> bool:
+    """Whether the saving outweighs padding each layer to whole tiles, and the outputs to whole blocks of the product."""
+    if "relu" not in net.activations[:-1] or "rbf" in net.activations or net.n_outputs > LANES:
+        return False
+    rows = max(net.n_outputs + net.n_outputs % 2, 4)
+    layers = list(zip(net.weights, net.activations, strict=True))[:-1]
+    sparse = sum(
+        (len(w) * (0.55 if name == "relu" else 1) + 10) * rows * (w.shape[1] + -w.shape[1] % LANES)
+        for w, name in layers
+    )
+    return sparse < net.n_outputs * sum(w.size for w, _ in layers)
+
+
+def _sum_skipping_dead_units(packed: Packed, rows: Floats, linear: Array, quadratic: Array) -> Floats:
+    space = sparse_mu.empty_workspace(packed)
+    present = np.arange(space.linear.shape[1]) < packed.sizes[:, None]
+    space.linear[present], space.quadratic[present] = linear, quadratic
+    sums = np.zeros(3 * packed.sizes[-1] + 1)
+    sparse_mu.sum_sparse_mu(packed, rows, space, sums)
+    return np.concatenate([sums, space.relevance[present]])

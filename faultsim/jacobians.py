@@ -11,9 +11,6 @@ from .activations import OUTPUT_ONLY
 from .checks import Floats
 from .errors import ModelError
 from .kernels import averages
-from .kernels.derivatives import empty_slopes
-from .kernels.layers import empty_trace
-from .kernels.memory import tile
 from .kernels.packing import Packed
 from .network import Network
 
@@ -41,8 +38,8 @@ def sum_derivatives(
     """Run the derivative kernel over ``x``, and return its sums."""
     dtype, neurons = packed.parameters.dtype, packed.starts[-1]
     weighting = weighting or averages.Weighting(np.zeros(neurons, dtype), np.zeros(neurons, dtype), False)
-    sums = np.zeros(3 * packed.sizes[-1] + 1 + neurons)
-    space = averages.Workspace(empty_trace(packed), empty_slopes(packed), tile(len(sums), dtype))
+    space = averages.empty_workspace(packed)
+    sums = np.zeros(len(space.terms))
     squares = packed.parameters**2 if curvature == "paper" else packed.zeros
     averages.sum_derivatives(packed, squares, _CURVATURES[curvature], weighting, x, space, kept, sums)
     return sums

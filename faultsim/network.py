@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from os import PathLike
 from typing import Any
@@ -111,7 +111,7 @@ class Network:
     def n_outputs(self) -> int:
         return self.sizes[-1]
 
-    @property
+    @cached_property
     def n_parameters(self) -> int:
         return sum(array.size for array in self.weights + self.biases)
 
@@ -152,9 +152,10 @@ class Network:
     def _packings(self) -> dict[np.dtype[Any], Packed]:
         return {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Packings would triple the size, and arrive unaligned.
-        return {name: value for name, value in vars(self).items() if name != "_packings"}
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Built anew, so that the arrays arrive read-only, and without the packings that would triple the size.
+        build = partial(Network.from_arrays, input_stage=self.input_stage, output_stage=self.output_stage)
+        return build, (self.weights, self.biases, self.activations)
 
     def __repr__(self) -> str:
         layers = (f"{size} {name.spelling}" for size, name in zip(self.sizes[1:], self.activations, strict=True))

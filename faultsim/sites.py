@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 import numpy as np
@@ -57,12 +58,12 @@ class Sites:
     def __len__(self) -> int:
         return len(self.layer)
 
-    @property
+    @cached_property
     def numbers(self) -> Integers:
         """Each site's neuron, numbered through all layers."""
         return np.cumsum((0, *self.sizes), dtype=np.int32)[self.layer] + self.neuron
 
-    @property
+    @cached_property
     def probabilities(self) -> Floats:
         return (np.ones(len(self)) if self.weights is None else self.weights) / len(self)
 
@@ -103,10 +104,18 @@ class Sites:
 
 
 def choose_sites(net: Network, options: SiteOptions) -> Sites:
+    return _choose(net.sizes, options) if options else _hidden_and_input_neurons(net.sizes)
+
+
+@lru_cache(maxsize=16)
+def _hidden_and_input_neurons(sizes: tuple[int, ...]) -> Sites:
+    return _choose(sizes, {})
+
+
+def _choose(sizes: tuple[int, ...], options: SiteOptions) -> Sites:
     on, layers, neurons = options.get("on", "neurons"), options.get("layers"), options.get("neurons")
     checks.one_of(on, "on", ("neurons", "weights", "biases", "parameters"))
-    sizes, last = net.sizes, len(net.weights)
-    first = int(on != "neurons")
+    first, last = int(on != "neurons"), len(sizes) - 1
     if layers is not None:
         listed = sorted({checks.count(k, "a layer", 0) for k in (layers if isinstance(layers, Iterable) else [layers])})
         if not listed or listed[0] < first or listed[-1] > last:

@@ -105,36 +105,40 @@ def activate(code: int, alpha: float, z: Pointer, count: int, y: Pointer, slope:
         _activate(code, alpha, z, count, y, slope, curvature)
 
 
-def _tanh_pade(bits: int, parity: int) -> list[float]:
-    """Lambert's continued fraction for tanh(x) is x N(x²) / D(x²): the odd and even terms of a Bessel polynomial."""
+def _tanh_pade(bits: int, parity: int, stretch: float) -> list[float]:
+    """tanh(x) is x N(x²) / D(x²) by Lambert's continued fraction: the odd and even terms of a Bessel polynomial."""
     n = 5 if bits == 32 else 9
-    return [math.comb(n, k) * 2**k / math.perm(2 * n, k) for k in range(parity, n + 1, 2)]
+    return [math.comb(n, k) * 2**k / math.perm(2 * n, k) / stretch ** (k - parity) for k in range(parity, n + 1, 2)]
 
 
-_tanh_numerator = polynomial(lambda bits: _tanh_pade(bits, 1))
-_tanh_denominator = polynomial(lambda bits: _tanh_pade(bits, 0))
+_tanh_numerator = polynomial(lambda bits: _tanh_pade(bits, 1, 1))
+_tanh_denominator = polynomial(lambda bits: _tanh_pade(bits, 0, 1))
+_sigmoid_numerator = polynomial(lambda bits: _tanh_pade(bits, 1, 2))
+_sigmoid_denominator = polynomial(lambda bits: _tanh_pade(bits, 0, 2))
 
 
 @inlined
-def _tanh_change(z: Vector, y: Vector, slope: Vector, step: Vector) -> Vector:
-    """tanh(z + step) - tanh(z), given y = tanh(z) and the slope there."""
-    # The addition theorem gives slope t / (1 + y t) with t = tanh(step): no exponential, one division.
-    square = step * step
-    numerator = step * _tanh_numerator(square)
-    moved = slope * numerator / fma(y, numerator, _tanh_denominator(square))
-    far = square > 1
+def _logistic_change(is_tanh: bool, z: Vector, y: Vector, slope: Vector, step: Vector) -> Vector:
+    """For tanh, and for the sigmoid, which is 1/2 + tanh(z / 2) / 2."""
+    # The addition theorem gives slope t / (1 + y t) with t = tanh(step): no exponential, and one division.
+    square, centred, height = step * step, y if is_tanh else y - 0.5, 2.0 if is_tanh else 1.0
+    numerator = step * (_tanh_numerator(square) if is_tanh else _sigmoid_numerator(square))
+    denominator = _tanh_denominator(square) if is_tanh else _sigmoid_denominator(square)
+    moved = slope * numerator / fma(centred, numerator, denominator)
+    far = square > 4 / (height * height)
     if lane_bits(far):
         # Subtract the distances from the asymptote that z is nearer to, which stay exact in saturation.
         side = copysign(like(z, 1), z)
-        gap = _sigmoid(-2 * side * (z + step))[0]
-        moved = where(far, side * fma(gap, -2, slope / (1 + abs(y))), moved)
+        gap = _sigmoid(-height * side * (z + step))[0]
+        moved = where(far, side * fma(gap, -height, slope / (abs(centred) + height / 2)), moved)
     return moved
 
 
 @inlined
-def _rectified_change(z: Vector, step: Vector) -> Vector:
+def rectified_change(z: Vector, step: Vector) -> Vector:
     """max(z + step, 0) - max(z, 0), exactly ``step`` while both are positive."""
-    return maximum(step + minimum(z, 0), minimum(-z, 0))
+    below = minimum(like(z, 0), z)
+    return maximum(step + below, below - z)
 
 
 @inlined
@@ -156,16 +160,14 @@ def _integrated_change(code: int, alpha: float, z: Vector, y: Vector, step: Vect
 def change(code: int, alpha: float, z: Vector, y: Vector, slope: Vector, step: Vector) -> Vector:
     """s(z + step) - s(z), to full relative precision however small the step or saturated the neuron."""
     if code == RELU:
-        return _rectified_change(z, step)
-    if code == SIGMOID:
-        return _tanh_change(0.5 * z, fma(y, 2, -1), 4 * slope, 0.5 * step) * 0.5
-    if code == TANH:
-        return _tanh_change(z, y, slope, step)
+        return rectified_change(z, step)
+    if code == SIGMOID or code == TANH:
+        return _logistic_change(code == TANH, z, y, slope, step)
     if code == LINEAR:
         return step
     if code == LEAKY_RELU or code == ELU:
-        below = -_rectified_change(-z, -step)  # the part of the step that is left of the kink
+        below = -rectified_change(-z, -step)  # the part of the step that is left of the kink
         if code == ELU:
             below = copysign(exp(minimum(z + maximum(step, 0), 0)) * exp_and_expm1(-abs(below))[1], below)
-        return fma(below, alpha, _rectified_change(z, step))
+        return fma(below, alpha, rectified_change(z, step))
     return _integrated_change(code, alpha, z, y, step)

@@ -9,9 +9,9 @@ from .compiler import inlined, kernel, routine
 from .layers import Storage
 from .memory import LANES, Array, Pointer, tile
 from .packing import Packed, biases_of
-from .shuffles import BLOCK_LANES, BLOCK_ROWS, transposed
+from .shuffles import BLOCK_LANES, BLOCK_ROWS, row_greatest, row_least, transposed
 from .streams import fill_words
-from .vectors import STEP, Vector, convert, lane_bits, like, load, store, where
+from .vectors import STEP, Vector, convert, like, load, maximum, minimum, store, where
 
 BIAS = -1
 
@@ -20,6 +20,7 @@ class SiteList(NamedTuple):
     """The sites, sorted by level. Each array has one entry a site, or none where its default holds for all."""
 
     on_parameters: bool
+    consecutive: bool  # the sites are a run of neurons, one each
     neuron: Array  # int32: the faulty neuron, or the one that owns the parameter, numbered through all levels
     source: Array  # int32: the unit that a weight reads, or BIAS
     unit: Array  # what the fault's amount is multiplied by
@@ -150,6 +151,14 @@ def _gather_columns(columns: Pointer, starts: Pointer, count: int, out: Pointer)
 
 
 @routine
+def _copy_columns(first: Pointer, stride: int, count: int, alike: bool, out: Pointer) -> None:
+    for row in range(count):
+        for lane in range(0, LANES, STEP):
+            weights = load(first, row * stride + lane)
+            store(out, row * LANES + lane, like(weights, first[row * stride]) if alike else weights)
+
+
+@routine
 def gather_row(table: Pointer, keys: Pointer, out: Pointer) -> None:
     for lane in range(LANES):
         out[lane] = table[keys[lane]]
@@ -183,25 +192,46 @@ def _aim_at_parameters(net: Packed, sites: SiteList, clean: Clean, lanes: Lanes)
 
 
 @inlined
+def _level_of(net: Packed, neuron: int) -> int:
+    level = 0
+    while neuron >= net.starts[level + 1]:
+        level += 1
+    return level
+
+
+@inlined
 def aim(
-    net: Packed, storage: Storage | None, sites: SiteList, clean: Clean, needs_values: bool, lanes: Lanes
+    net: Packed,
+    storage: Storage | None,
+    sites: SiteList,
+    clean: Clean,
+    in_order: bool,
+    needs_values: bool,
+    lanes: Lanes,
 ) -> tuple[int, int]:
-    """Gather all that depends on the lanes' sites alone. Returns the lowest and highest level that they strike."""
-    gather_row(sites.neuron, lanes.site, lanes.neuron)
-    lowest, highest = net.depth, 0
-    for level in range(net.depth + 1):
-        found = 0
+    """Gather all that depends on the lanes' sites alone. Returns the lowest and highest level that they strike.
+
+    Sites are ``in_order`` if the lanes hold a run of them for one input, or one of them for many inputs.
+    """
+    if sites.consecutive:
+        for lane in range(0, LANES, STEP):
+            store(lanes.neuron, lane, load(lanes.site, lane) + sites.neuron[0])
+    else:
+        gather_row(sites.neuron, lanes.site, lanes.neuron)
+    lowest, highest = _level_of(net, row_least(lanes.neuron)), _level_of(net, row_greatest(lanes.neuron))
+    for level in range(lowest, highest + 1):
         for lane in range(0, LANES, STEP):
             unit = load(lanes.neuron, lane) - net.starts[level]
-            here = (unit >= 0) & (unit < net.sizes[level])
-            found |= lane_bits(here)
-            store(lanes.level, lane, where(here, level, load(lanes.level, lane)))
-            store(lanes.column, lane, where(here, unit, 0) * net.sizes[min(level + 1, net.depth)])
-        if found:
-            lowest, highest = min(lowest, level), level
-            if level < net.depth:
-                out = lanes.columns + net.starts[level + 1] * LANES
-                _gather_columns(net.columns + net.offsets[level], lanes.column, net.sizes[level + 1], out)
+            store(lanes.level, lane, where(unit >= 0, level, load(lanes.level, lane)))
+            unit = minimum(maximum(unit, 0), net.sizes[level] - 1)  # lanes of other levels take any column
+            store(lanes.column, lane, unit * net.sizes[min(level + 1, net.depth)])
+        if level < net.depth:
+            out, count = lanes.columns + net.starts[level + 1] * LANES, net.sizes[level + 1]
+            if in_order and sites.consecutive:
+                first = net.parameters + (net.offsets[level] + lanes.neuron[0] - net.starts[level])
+                _copy_columns(first, net.sizes[level], count, not clean.shared, out)
+            else:
+                _gather_columns(net.columns + net.offsets[level], lanes.column, count, out)
     if needs_values:
         for lane in range(LANES):
             lanes.y[lane] = lanes.before[lane] = clean_at(clean.y, lanes.neuron[lane], lane, clean.shared)

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from .compiler import inlined, kernel, routine
 from .derivatives import Slopes, clear, fill_curvature, push_exact_lambda, sweep_mu, sweep_paper_lambda
 from .layers import Trace, at_level, load_inputs, trace_forward
-from .memory import LANES, Array, Pointer, pointers
+from .memory import LANES, Array, Pointer, aligned, pointers
 from .packing import Packed
 from .shuffles import row_sum
 from .vectors import fma, lanes_of, like, load_wide, store
@@ -35,6 +37,13 @@ class Workspace(NamedTuple):
     trace: Trace
     slopes: Slopes
     terms: Array  # a tile: each input's share of psi_i, omega, chi_i, phi_i and each neuron's relevance
+
+
+def empty_workspace(net: Packed) -> Workspace:
+    neurons, outputs = int(net.starts[-1]), int(net.sizes[-1])
+    rows = aligned((9 * neurons + 3 * outputs + 1, LANES), net.parameters.dtype, np.empty)
+    z, y, slope, *slopes = rows[: 8 * neurons].reshape(8, neurons, LANES)
+    return Workspace(Trace(z, y, slope), Slopes(*slopes), rows[8 * neurons :])
 
 
 @inlined

@@ -24,13 +24,26 @@ from .compiler import inlined, kernel, routine
 from .effects import BY_TURN, REPLACE, Effect, draw, strike
 from .layers import Storage, Trace, at_level, empty_trace, load_inputs, trace_forward
 from .memory import LANES, Array, Pointer, aligned, pointers, tile
-from .moments import COUNTED, Moments, close_strata, close_visits, collapse, empty_moments
+from .moments import COUNTED, Moments, close_strata, close_visits, collapse, empty_moments, mirror_single_output
 from .packing import Packed
-from .propagation import Wave, propagate
+from .propagation import Wave, empty_wave, propagate
 from .shuffles import row_sum
 from .streams import empty_state, start_stream
-from .tally import Judge, Tables, Verdicts, count_bits, credit_sites, empty_verdicts, expect, record_worst, tally
-from .vectors import STEP
+from .tally import (
+    SITE_COLUMNS,
+    Judge,
+    Tables,
+    Verdicts,
+    count_bits,
+    count_masked,
+    credit_sites,
+    empty_verdicts,
+    expect,
+    record_worst,
+    take_stratum,
+    tally,
+)
+from .vectors import STEP, load, store
 
 
 class Block(NamedTuple):
@@ -57,7 +70,8 @@ class Workspace(NamedTuple):
     head: Array  # and its logits and probabilities, as tiles
     inputs: Array  # int64 rows: of each visit,
     repeats: Array  # and its repeats
-    log_rows: Array  # int32 row
+    keys: Array  # int32: where in the table of sites each lane adds
+    staggers: Array  # and in which copy
     state: Array
     lanes: Lanes
     wave: Wave
@@ -67,18 +81,18 @@ class Workspace(NamedTuple):
 
 def empty_workspace(net: Packed) -> Workspace:
     dtype, outputs = net.parameters.dtype, net.sizes[-1]
-    waves, picks = tile(2 * net.widest + 1, dtype), np.zeros((2, net.widest), np.int64)
-    inputs, repeats = tile(2, np.int64)
+    (inputs, repeats), (keys, staggers) = tile(2, np.int64), tile(2, np.int32)
     return Workspace(
         empty_trace(net),
         aligned((3, net.starts[-1] + STEP), dtype),
         tile(2 * outputs, dtype),
         inputs,
         repeats,
-        aligned(LANES, np.int32),
+        keys,
+        staggers,
         empty_state(),
         empty_lanes(net),
-        Wave(waves[: net.widest], waves[net.widest : -1], waves[-1], picks[0], picks[1]),
+        empty_wave(net),
         empty_moments(outputs + 1),
         empty_verdicts(outputs),
     )
@@ -144,12 +158,15 @@ def run_block(
     If the block holds only some of the sites, its visits are left open in ``space.moments``.
     """
     net, storage, sites, effect, judge = pointers((packed, stored, site_list, fault, rules))
-    trace, single, head, inputs, repeats, log_rows, state, lanes, wave, moments, verdicts = pointers(space)
+    trace, single, head, inputs, repeats, keys, staggers, state, lanes, wave, moments, verdicts = pointers(space)
     table, logged, bits, worst = pointers(tables)
     channels, groups = net.sizes[net.depth] + 1, len(site_list.group_starts) - 1
     visit_rows, last_worst = 2 * channels + COUNTED, (len(tables.worst) - 1) * tables.worst.shape[1]
     every = block.sites if block.independent else LANES if block.shared else 1
-    log_length = 0
+    log_length, any_masked = 0, False
+    copies = tables.sites.shape[1]
+    for lane in range(LANES):
+        staggers[lane] = lane % copies * SITE_COLUMNS
     start_stream(state, block.seed, block.stream)
     fill_row(lanes.unit, 1)
     fill_row(lanes.exposed, 1)
@@ -178,7 +195,9 @@ def run_block(
                     if block.independent:
                         draw_sites(sites, groups, len(site_list.alias) > 0, state, turn, lanes)
                     if block.independent or turn == 0:
-                        lowest, highest = aim(net, storage, sites, clean, block.needs_values, lanes)
+                        lowest, highest = aim(
+                            net, storage, sites, clean, not block.independent, block.needs_values, lanes
+                        )
                         if len(site_list.unit):
                             gather_row(sites.unit, lanes.site, lanes.unit)
                         if len(site_list.exposed):
@@ -187,21 +206,45 @@ def run_block(
                     strike(net, storage, sites, effect, lowest, highest, lanes)
                     propagate(net, storage, clean, lanes, sites.on_parameters, lowest, highest, wave)
                     weight = effect.weights[turn] if effect.draw == BY_TURN else 1.0
-                    if tally(net, storage, judge, wave.y, turn, weight, worst[last_worst], moments, verdicts):
+                    masked, worse = tally(
+                        net,
+                        storage,
+                        judge,
+                        wave.y,
+                        turn,
+                        weight,
+                        block.independent,
+                        worst[last_worst],
+                        moments,
+                        verdicts,
+                    )
+                    if masked:
+                        count_masked(verdicts)
+                        any_masked = True
+                    if worse:
                         record_worst(
                             net, storage, clean, sites.on_parameters, wave.y, lanes, verdicts, worst, len(tables.worst)
                         )
                     if effect.action > REPLACE:
                         count_bits(lanes, verdicts, moments.importance, tables.bits.shape[1], bits)
+                    if channels == 2 and turn == turns - 1:
+                        mirror_single_output(moments.stratum)
                     if block.independent or turn == turns - 1:
+                        if not block.independent:
+                            take_stratum(moments, channels, verdicts.pending)
+                        for lane in range(0, LANES, STEP):
+                            store(
+                                keys,
+                                lane,
+                                (load(lanes.site, lane) - block.first_site) * (copies * SITE_COLUMNS)
+                                + load(staggers, lane),
+                            )
                         for lane in range(LANES if len(tables.logged) else 0):
-                            log_rows[lane], logged[log_length] = log_length, lanes.site[lane]
+                            keys[lane], logged[log_length] = log_length * SITE_COLUMNS, lanes.site[lane]
                             log_length += verdicts.weight[lane] > 0
-                        rows, alike = (
-                            log_rows if len(tables.logged) else lanes.site,
-                            every == 1 and not block.independent,
-                        )
-                        credit_sites(judge, rows, block.first_site, alike, channels, moments, verdicts.pending, table)
+                        alike = not (block.independent or block.shared)
+                        credit_sites(judge, keys, alike, any_masked, channels, moments, verdicts.pending, table)
+                        any_masked = False
                 if block.independent and block.shared:
                     collapse(moments.stratum, 3 * channels + 1, moments.stratum, 0)
                     collapse(moments.quota, 1, moments.quota, 0)

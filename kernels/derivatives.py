@@ -43,13 +43,18 @@ def _live_outputs(net: Packed, layer: int, output: int) -> Picks:
     return all_of(net, layer + 1)
 
 
+@inlined
+def seed_output(net: Packed, output: int, count: int, mu: Pointer) -> None:
+    """One output's derivatives with respect to the output neurons."""
+    clear(mu, net.sizes[net.depth])
+    for lane in range(count):
+        mu[output * LANES + lane] = net.output_scale[output]
+
+
 @routine
 def sweep_mu(net: Packed, trace: Trace, output: int, count: int, slopes: Slopes) -> None:
     """Fill mu and delta for one output (eqns A1 to A4). Lanes from ``count`` on are zero."""
-    seed = at_level(net, slopes.mu, net.depth)
-    clear(seed, net.sizes[net.depth])
-    for lane in range(count):
-        seed[output * LANES + lane] = net.output_scale[output]
+    seed_output(net, output, count, at_level(net, slopes.mu, net.depth))
     for layer in range(net.depth - 1, -1, -1):
         delta = at_level(net, slopes.delta, layer + 1)
         back_through_activation(net, layer, trace, at_level(net, slopes.mu, layer + 1), delta)

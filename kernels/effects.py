@@ -11,7 +11,6 @@ from .formats import Encoding, decode, encode, round_to
 from .layers import Storage, ends_in_softmax, round_values
 from .memory import LANES, Array, Pointer
 from .packing import Packed
-from .product import Picks
 from .propagation import change_rows
 from .streams import fill_normal, fill_uniform, fill_words
 from .vectors import STEP, Vector, convert, fma, load, maximum, minimum, store, where
@@ -99,10 +98,10 @@ def _reach_neuron(net: Packed, storage: Storage | None, level: int, lanes: Lanes
     for lane in range(0, LANES, STEP):
         push, rate = load(lanes.push, lane), load(lanes.linear, lane)
         rate = fma(load(lanes.quadratic, lane), push, rate) if code == RBF else rate
-        store(scratch, lane, push * rate if storage is None else fma(push, rate, load(lanes.z, lane)))
+        store(scratch, lane, rate if storage is None else fma(push, rate, load(lanes.z, lane)))
     if storage is None:
         neuron = Clean(lanes.z, lanes.y, lanes.slope, scratch, scratch, False)
-        change_rows(code, alpha, neuron, 0, Picks(net.counting, 1), scratch, scratch)
+        change_rows(code, alpha, neuron, 1, scratch, lanes.push, scratch)
     else:
         activate(code, alpha, scratch, LANES, scratch, None, None)
         if not ends_in_softmax(net, level - 1):

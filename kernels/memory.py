@@ -4,6 +4,7 @@ A kernel turns its arrays into pointers once: an array is seven words and a refe
 ``pointer[i]`` reads and writes, and ``pointer + n`` moves on by n elements. Nothing checks bounds below a kernel.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -24,12 +25,11 @@ LANES = 64
 _CACHE_LINE = 64
 
 
-def aligned(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+def aligned(shape: int | tuple[int, ...], dtype: DTypeLike, allocate: Callable[..., Array] = np.zeros) -> Array:
     """Zeros that start on a cache line: a vector that straddles two costs twice as much to load."""
     size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(shape)
+    raw = allocate(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _CACHE_LINE)
 
 
 def tile(rows: int, dtype: DTypeLike) -> Array:

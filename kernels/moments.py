@@ -77,6 +77,14 @@ def _add_squared_features(
     add_to(out, 2 * channels * LANES + lane, over_outputs * factor, over_outputs)
 
 
+@inlined
+def mirror_single_output(stratum: Pointer) -> None:
+    """With one output, the total is that output, and U is V."""
+    for lane in range(0, LANES, HALF_STEP):
+        for row in (1, 3, 5, 6):
+            store(stratum, row * LANES + lane, load_half(stratum, (row - 1) * LANES + lane))
+
+
 @routine
 def close_strata(moments: Moments, centres: Pointer, channels: int) -> None:
     """Move each lane's stratum into its visit. Without repeats, ``within`` takes the plain squares, to be pooled."""

@@ -6,15 +6,18 @@ values, as hardware would: differences cannot reproduce overflow, NaN and roundi
 
 from typing import NamedTuple
 
+import numpy as np
+
 from . import radial, softmax
-from .activations import LINEAR, RBF, RELU, SIGMOID, TANH, activate, change
+from .activations import LINEAR, RBF, RELU, SIGMOID, TANH, activate, change, rectified_change
 from .aiming import Clean, Lanes, fetch
 from .compiler import inlined, routine
 from .layers import Storage, at_level, compose, ends_in_softmax, hold
-from .memory import LANES, Array, Pointer
-from .packing import Packed, all_of, biases_of, weights_of
+from .memory import LANES, Array, Pointer, tile
+from .packing import Packed, all_of, weights_of
 from .product import Picks, Rows, product
-from .vectors import STEP, Vector, fma, lane_bits, like, load, sqrt, store, where
+from .shuffles import any_bit, row_greatest
+from .vectors import STEP, Vector, fma, lane_bits, lanes_of, like, load, load_wide, sqrt, store, where
 
 
 class Wave(NamedTuple):
@@ -22,49 +25,95 @@ class Wave(NamedTuple):
 
     z: Array  # tiles as tall as the widest level
     y: Array
-    reach: Array  # one row
+    reach: Array  # one row each
+    pushes: Array
+    ones: Array
     rows: Array  # int64: the neurons that have to be computed
     live: Array  # and those that the next layer has to read
+    moves: Array  # whether each moved in the lanes so far
+
+
+def empty_wave(net: Packed) -> Wave:
+    z, y = tile(2 * net.widest, net.parameters.dtype).reshape(2, -1, LANES)
+    reach, pushes, ones = tile(3, z.dtype)
+    ones[:] = 1
+    rows, live, moves = np.zeros((3, net.widest), np.int64)
+    return Wave(z, y, reach, pushes, ones, rows, live, moves)
 
 
 @inlined
-def _change_rows(code: int, alpha: float, clean: Clean, first: int, rows: Picks, steps: Pointer, out: Pointer) -> None:
-    for pick in range(rows.count):
-        for lane in range(0, LANES, STEP):
-            at = rows.indices[pick] * LANES + lane
-            there, shared = first * LANES + at, clean.shared
-            z, y, slope = (
-                fetch(clean.z, there, shared),
-                fetch(clean.y, there, shared),
-                fetch(clean.slope, there, shared),
-            )
-            store(out, at, change(code, alpha, z, y, slope, load(steps, at)))
+def _change_rows(
+    code: int, alpha: float, clean: Clean, shared: bool, rows: int, steps: Pointer, factors: Pointer, out: Pointer
+) -> None:
+    for lane in range(0, LANES, STEP):
+        factor = load(factors, lane)
+        for at in range(lane, rows * LANES, LANES):
+            z, y, slope = fetch(clean.z, at, shared), fetch(clean.y, at, shared), fetch(clean.slope, at, shared)
+            store(out, at, change(code, alpha, z, y, slope, load(steps, at) * factor))
 
 
 @routine
-def change_rows(code: int, alpha: float, clean: Clean, first: int, rows: Picks, steps: Pointer, out: Pointer) -> None:
-    """How far the neurons ``first + rows`` move when their pre-activations move by ``steps``."""
+def change_rows(
+    code: int, alpha: float, clean: Clean, rows: int, steps: Pointer, factors: Pointer, out: Pointer
+) -> None:
+    """How far neurons move when their pre-activations move by ``steps`` times the row ``factors``."""
     # The commonest get loops of their own, free of the switch.
-    if code == RELU:
-        _change_rows(RELU, alpha, clean, first, rows, steps, out)
-    elif code == SIGMOID:
-        _change_rows(SIGMOID, alpha, clean, first, rows, steps, out)
-    elif code == TANH:
-        _change_rows(TANH, alpha, clean, first, rows, steps, out)
+    if code == SIGMOID and not clean.shared:
+        _change_rows(SIGMOID, alpha, clean, False, rows, steps, factors, out)
+    elif code == TANH and not clean.shared:
+        _change_rows(TANH, alpha, clean, False, rows, steps, factors, out)
+    elif code == LINEAR:
+        _change_rows(LINEAR, alpha, clean, False, rows, steps, factors, out)
     else:
-        _change_rows(code, alpha, clean, first, rows, steps, out)
+        _change_rows(code, alpha, clean, clean.shared, rows, steps, factors, out)
+
+
+@inlined
+def _rectify_rows(z: Pointer, shared: bool, rows: Picks, steps: Pointer, factors: Pointer, wave: Wave) -> None:
+    for lane in range(0, LANES, lanes_of(load_wide(steps, 0))):
+        factor = load_wide(factors, lane)
+        squares = like(factor, 0)
+        for pick in range(rows.count):
+            row = rows.indices[pick]
+            at = row * LANES + lane
+            moved = rectified_change(
+                like(factor, z[row]) if shared else load_wide(z, at), load_wide(steps, at) * factor
+            )
+            store(wave.y, at, moved)
+            squares = fma(moved, moved, squares)
+            wave.moves[pick] = int(any_bit(moved)) | (wave.moves[pick] if lane else 0)
+        store(wave.reach, lane, squares)
 
 
 @routine
-def _nonzero_rows(values: Pointer, rows: Picks, out: Pointer) -> Picks:
+def _change_live_rows(z: Pointer, shared: bool, rows: Picks, steps: Pointer, factors: Pointer, wave: Wave) -> Picks:
+    """`change_rows` for ReLU units, which also lists those that moved, and leaves |dy|² in ``wave.reach``."""
+    if shared:
+        _rectify_rows(z, True, rows, steps, factors, wave)
+    else:
+        _rectify_rows(z, False, rows, steps, factors, wave)
     count = 0
     for pick in range(rows.count):
-        row = out[count] = rows.indices[pick]
-        found = load(values, row * LANES) != 0
-        for lane in range(STEP, LANES, STEP):
-            found |= load(values, row * LANES + lane) != 0
-        count += lane_bits(found) != 0
+        wave.live[count] = rows.indices[pick]
+        count += wave.moves[pick]
+    return Picks(wave.live, count)
+
+
+@routine
+def _nonzero_rows(values: Pointer, rows: int, out: Pointer) -> Picks:
+    count = 0
+    for row in range(rows):
+        out[count], found = row, False
+        for lane in range(0, LANES, lanes_of(load_wide(values, 0))):
+            found |= any_bit(load_wide(values, row * LANES + lane))
+        count += found
     return Picks(out, count)
+
+
+@inlined
+def _from_neuron(clean: Clean, neuron: int) -> Clean:
+    skip = neuron if clean.shared else neuron * LANES
+    return Clean(clean.z + skip, clean.y + skip, clean.slope + skip, clean.logits, clean.shares, clean.shared)
 
 
 @inlined
@@ -81,57 +130,44 @@ def _strikes(lanes: Lanes, level: int) -> bool:
 
 
 @inlined
-def _rows_in_reach(net: Packed, layer: int, clean: Clean, lanes: Lanes, live: Picks, wave: Wave) -> Picks:
-    """The ReLU units that may be or become active. By Cauchy and Schwarz, z moves by at most |weights| |dy|."""
+def _rows_in_reach(net: Packed, layer: int, z: Pointer, lanes: Lanes, wave: Wave) -> Picks:
+    """Of one input's ReLU units, those that are or may become active: z moves by at most |weights| |dy|."""
     for lane in range(0, LANES, STEP):
-        squares = like(load(wave.y, 0), 0)
-        for pick in range(live.count):
-            moved = load(wave.y, live.indices[pick] * LANES + lane)
-            squares = fma(moved, moved, squares)
         # The small term stands for differences whose squares underflow.
-        store(wave.reach, lane, sqrt(squares + 1e-30) + abs(_push_at(lanes, layer, lane)))
-    count, first = 0, net.starts[layer + 1]
+        store(wave.reach, lane, sqrt(load(wave.reach, lane) + 1e-30) + abs(_push_at(lanes, layer, lane)))
+    count, reach, norms = 0, row_greatest(wave.reach), net.norms + net.starts[layer + 1]
     for row in range(net.sizes[layer + 1]):
-        wave.rows[count], found = row, 0
-        for lane in range(0, LANES, STEP):
-            z = fetch(clean.z, (first + row) * LANES + lane, clean.shared)
-            found |= lane_bits(~(fma(load(wave.reach, lane), net.norms[first + row], z) < 0))
-        count += found != 0
+        wave.rows[count] = row
+        count += not z[row] + reach * norms[row] < 0
     return Picks(wave.rows, count)
 
 
-@inlined
-def _enter(
-    net: Packed,
-    storage: Storage | None,
-    layer: int,
-    clean: Clean,
-    lanes: Lanes,
-    carrying: bool,
-    rows: Picks,
-    z: Pointer,
-) -> None:
-    """Add the faults of this layer's inputs to its pre-activations: one column of weights times the push."""
-    first = net.starts[layer + 1] * LANES
-    for lane in range(0, LANES, STEP):
-        push = _push_at(lanes, layer, lane)
+@routine
+def _add_columns(columns: Pointer, pushes: Pointer, rows: Picks, base: Pointer, shared: bool, out: Pointer) -> None:
+    for lane in range(0, LANES, lanes_of(load_wide(out, 0))):
+        push = load_wide(pushes, lane)
         for pick in range(rows.count):
-            at = rows.indices[pick] * LANES + lane
-            rate = load(lanes.columns, first + at)
-            if net.codes[layer] == RBF:
-                rate = fma(load(lanes.y, lane) - rate, 2, push) * biases_of(net, layer)[rows.indices[pick]] ** 2
-            if carrying:
-                store(z, at, fma(rate, push, load(z, at)))
-            else:
-                store(
-                    z, at, rate * push if storage is None else fma(rate, push, fetch(clean.z, first + at, clean.shared))
-                )
+            row = rows.indices[pick]
+            start = like(push, base[row]) if shared else load_wide(base, row * LANES + lane)
+            store(out, row * LANES + lane, fma(load_wide(columns, row * LANES + lane), push, start))
+
+
+@inlined
+def _enter(net: Packed, layer: int, lanes: Lanes, wave: Wave) -> Pointer:
+    """A fault in one of this layer's inputs moves z by a tile, which is returned, times the row ``wave.pushes``."""
+    for lane in range(0, LANES, STEP):
+        store(wave.pushes, lane, _push_at(lanes, layer, lane))
+    columns = at_level(net, lanes.columns, layer + 1)
+    if net.codes[layer] != RBF:
+        return columns
+    radial.secant(net, layer, lanes.y, wave.pushes, columns, wave.y)
+    return wave.y
 
 
 @routine
-def _differs(values: Pointer, clean: Pointer, first: int, count: int, shared: bool) -> bool:
-    for at in range(0, count * LANES, STEP):
-        if lane_bits(load(values, at) != fetch(clean, first * LANES + at, shared)):
+def _differs(values: Pointer, clean: Pointer, count: int, shared: bool) -> bool:
+    for at in range(0, count * LANES, STEP):  # noqa: SIM110 (Numba has no any())
+        if lane_bits(load(values, at) != fetch(clean, at, shared)):
             return True
     return False
 
@@ -166,32 +202,41 @@ def propagate(
     """Leave in ``wave.y`` the outputs' differences, or values, before the output stage."""
     carrying, live = False, all_of(net, 0)
     for layer in range(lowest, net.depth):
-        entering = layer <= highest and _strikes(lanes, layer)
+        entering = layer <= highest and (not on_parameters or _strikes(lanes, layer))
         if not (carrying or entering):
             continue
-        code, first, rows = net.codes[layer], net.starts[layer + 1], all_of(net, layer + 1)
+        code, rows, here = net.codes[layer], all_of(net, layer + 1), _from_neuron(clean, net.starts[layer + 1])
         sparse = code == RELU and layer + 1 < net.depth and net.codes[layer + 1] != RBF
         if carrying and storage is not None:
             compose(net, layer, live, wave.y, wave.z)
         elif carrying and code == RBF:
             radial.push(net, layer, at_level(net, clean.y, layer), wave.y, wave.y, 1.0, wave.z)
         elif carrying:
-            if sparse:
-                rows = _rows_in_reach(net, layer, clean, lanes, live, wave)
+            if sparse and clean.shared and net.codes[layer - 1] == RELU:
+                rows = _rows_in_reach(net, layer, here.z, lanes, wave)
             product(weights_of(net, layer), rows, live, Rows(wave.y, LANES), net.zeros, Rows(wave.z, LANES))
+        steps, factors = wave.z, wave.ones
         if entering:
-            _enter(net, storage, layer, clean, lanes, carrying, rows, wave.z)
-        if storage is None:
-            change_rows(code, net.alphas[layer], clean, first, rows, wave.z, wave.y)
-        else:
+            columns = _enter(net, layer, lanes, wave)
+            if carrying or storage is not None:
+                _add_columns(
+                    columns, wave.pushes, rows, wave.z if carrying else here.z, here.shared and not carrying, wave.z
+                )
+            else:
+                steps, factors = columns, wave.pushes
+
+        if storage is not None:
             activate(code, net.alphas[layer], wave.z, rows.count * LANES, wave.y, None, None)
             if not ends_in_softmax(net, layer):
                 hold(net, storage, layer + 1, wave.y)
-        live = _nonzero_rows(wave.y, rows, wave.live) if sparse else rows
-        if storage is None:
+            live = _nonzero_rows(wave.y, rows.count, wave.live) if sparse else rows
+            carrying = ends_in_softmax(net, layer) or _differs(wave.y, here.y, rows.count, here.shared)
+        elif sparse:
+            live = _change_live_rows(here.z, here.shared, rows, steps, factors, wave)
             carrying = live.count > 0
         else:
-            carrying = ends_in_softmax(net, layer) or _differs(wave.y, clean.y, first, rows.count, clean.shared)
+            change_rows(code, net.alphas[layer], here, rows.count, steps, factors, wave.y)
+            live, carrying = rows, True
 
     struck = highest == net.depth
     if net.head != LINEAR:

@@ -49,3 +49,13 @@ def push(net: Packed, layer: int, y: Pointer, step: Pointer, curved: Pointer, we
             for j in range(n_in):
                 total = fma(load(y, j * LANES + lane) - centres[i * n_in + j], load(step, j * LANES + lane), total)
             store(out, i * LANES + lane, fma(total, 2, squares * weight) * (sharpness[i] * sharpness[i]))
+
+
+@routine
+def secant(net: Packed, layer: int, y: Pointer, pushes: Pointer, centres: Pointer, out: Pointer) -> None:
+    """The change of z for each unit that one input ``y`` is pushed, given the tile of that input's ``centres``."""
+    sharpness = biases_of(net, layer)
+    for i in range(net.sizes[layer + 1]):
+        for lane in range(0, LANES, STEP):
+            rate = fma(load(y, lane) - load(centres, i * LANES + lane), 2, load(pushes, lane))
+            store(out, i * LANES + lane, rate * (sharpness[i] * sharpness[i]))

@@ -1,9 +1,11 @@
 """The vector operations that move data between lanes."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from .memory import LANES, primitive
 from .vectors import VectorType, address, shuffle
@@ -12,18 +14,69 @@ BLOCK_ROWS = 8
 BLOCK_LANES = 16
 
 
+def _row_reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    """A function of a pointer to a tile's row. It combines by halves: the same order on every processor."""
+
+    def reduce(_: Any, row: Any) -> Any:
+        def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+            lanes = LANES
+            rest = builder.load(address(builder, values[0], ir.IntType(64)(0), VectorType(row.dtype, lanes)), align=1)
+            while lanes := lanes // 2:
+                rest = combine(builder, *(shuffle(builder, rest, rest, [*range(at, at + lanes)]) for at in (0, lanes)))
+            return builder.extract_element(rest, ir.IntType(32)(0))
+
+        return row.dtype(row), emit
+
+    return primitive(reduce)
+
+
+def _less(builder: Any, a: Any, b: Any) -> Any:
+    return (builder.icmp_signed if isinstance(a.type.element, ir.IntType) else builder.fcmp_ordered)("<", a, b)
+
+
+row_sum = _row_reduction(lambda builder, a, b: builder.fadd(a, b))
+row_least = _row_reduction(lambda builder, a, b: builder.select(_less(builder, a, b), a, b))
+row_greatest = _row_reduction(lambda builder, a, b: builder.select(_less(builder, a, b), b, a))
+
+
 @primitive
-def row_sum(_: Any, row: Any) -> Any:
-    """The sum of a tile's row, by halves: the same order on every processor."""
+def any_bit(_: Any, vector: Any) -> Any:
+    """Whether any lane is other than +0."""
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        lanes = LANES
-        sums = builder.load(address(builder, values[0], ir.IntType(64)(0), VectorType(row.dtype, lanes)), align=1)
-        while lanes := lanes // 2:
-            sums = builder.fadd(*(shuffle(builder, sums, sums, [*range(at, at + lanes)]) for at in (0, lanes)))
-        return builder.extract_element(sums, ir.IntType(32)(0))
+        word = ir.IntType(32)
+        words = builder.bitcast(values[0], ir.VectorType(word, vector.lanes * vector.bits // 32))
+        name = f"llvm.vector.reduce.or.v{words.type.count}i32"
+        either = cgutils.get_or_insert_function(builder.module, ir.FunctionType(word, [words.type]), name)
+        return builder.icmp_unsigned("!=", builder.call(either, [words]), word(0))
 
-    return row.dtype(row), emit
+    return types.boolean(vector), emit
+
+
+@primitive
+def add_rows_by_lane(_: Any, rows: Any, keys: Any, table: Any) -> Any:
+    """For the first 4 lanes l and the 4 rows r of a float64 tile: ``table[keys[l] + r] += rows[r, l]``."""
+    kind = VectorType(types.float64, 4)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        index = ir.IntType(64)
+        block = [builder.load(address(builder, values[0], index(r * LANES), kind), align=1) for r in range(4)]
+        for lane, column in enumerate(_butterfly(builder, block)):
+            place = address(builder, values[2], builder.load(builder.gep(values[1], [index(lane)])), kind)
+            builder.store(builder.fadd(builder.load(place, align=1), column), place, align=1)
+        return context.get_dummy_value()
+
+    return types.none(rows, keys, table), emit
+
+
+def _butterfly(builder: Any, rows: list[Any]) -> list[Any]:
+    """Transpose each square of the vectors ``rows``."""
+    lanes, bit = rows[0].type.count, len(rows)
+    while bit := bit // 2:  # swap this bit of the row's number with the same bit of the lane's
+        low = [lanes + lane - bit if lane & bit else lane for lane in range(lanes)]
+        high = [lanes + lane if lane & bit else lane + bit for lane in range(lanes)]
+        rows = [shuffle(builder, rows[r & ~bit], rows[r | bit], high if r & bit else low) for r in range(len(rows))]
+    return rows
 
 
 @primitive
@@ -41,12 +94,6 @@ def transposed(_: Any, source: Any, starts: Any) -> Any:
             return builder.load(address(builder, values[0], start, VectorType(source.dtype, BLOCK_ROWS)), align=1)
 
         rows = [shuffle(builder, run(r), run(r + BLOCK_ROWS), [*range(BLOCK_LANES)]) for r in range(BLOCK_ROWS)]
-        for bit in (4, 2, 1):  # swap this bit of the row's number with the same bit of the lane's
-            low = [BLOCK_LANES + lane - bit if lane & bit else lane for lane in range(BLOCK_LANES)]
-            high = [BLOCK_LANES + lane if lane & bit else lane + bit for lane in range(BLOCK_LANES)]
-            rows = [
-                shuffle(builder, rows[r & ~bit], rows[r | bit], high if r & bit else low) for r in range(BLOCK_ROWS)
-            ]
-        return context.make_tuple(builder, result, rows)
+        return context.make_tuple(builder, result, _butterfly(builder, rows))
 
     return result(source, starts), emit

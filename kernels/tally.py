@@ -11,17 +11,17 @@ from .layers import Storage
 from .memory import LANES, Array, Pointer, tile
 from .moments import COUNTED, HALF_STEP, Moments, add_channel, add_to, load_half
 from .packing import Packed
-from .shuffles import row_sum
-from .vectors import Vector, convert, fma, lane_bits, like, store, where
+from .shuffles import add_rows_by_lane, row_sum
+from .vectors import Vector, convert, fma, lane_bits, like, maximum, minimum, store, where
 
 NO_DECISION, ARGMAX, ARGMIN, THRESHOLD = range(4)
 COLUMNS = ("hits", "sum", "squares", "masked", "critical", "non_finite", "wrong", "error")
 HITS, SUM, SQUARES, MASKED, CRITICAL, NON_FINITE, WRONG, ERROR = range(len(COLUMNS))
-_ALL_COLUMNS, _PLAIN_COLUMNS = len(COLUMNS), MASKED + 1
+SITE_COLUMNS = len(COLUMNS)
 OUTCOMES = ("tolerable", "masked", "critical", "non_finite")
 RECORD = ("delta", "outcome", "input", "site", "before", "after", "low_bits", "high_bits")
 _RECORD_LENGTH = len(RECORD)
-COPIES = 4  # of the counts by bit, so that neighbouring lanes do not wait for each other
+COPIES = 8  # of a short table, so that neighbouring lanes do not wait for each other
 
 
 class Judge(NamedTuple):
@@ -39,26 +39,26 @@ class Verdicts(NamedTuple):
     """Float64 tiles."""
 
     pending: Array  # COLUMNS, not yet added to the lanes' sites
+    weight: Array  # of each lane's presentation
     expected: Array  # the clean outputs
     targets: Array
     delta: Array  # one row each
-    weight: Array
     outcome: Array
     choice: Array  # the clean decision
     label: Array
 
 
 class Tables(NamedTuple):
-    sites: Array  # (rows, COLUMNS)
+    sites: Array  # (rows, 1 or COPIES, COLUMNS)
     logged: Array  # int32: if not empty, rows are a log of presentations, and this has the site of each
     bits: Array  # (levels, bits, OUTCOMES, COPIES)
     worst: Array  # (faults, RECORD + outputs), by falling Delta
 
 
 def empty_verdicts(outputs: int) -> Verdicts:
-    return Verdicts(
-        tile(_ALL_COLUMNS, np.float64), *tile(2 * outputs, np.float64).reshape(2, outputs, -1), *tile(5, np.float64)
-    )
+    pending, (expected, targets) = tile(SITE_COLUMNS, np.float64), tile(2 * outputs, np.float64).reshape(2, outputs, -1)
+    # A fresh site's hits are the presentation's weight, so they share a row.
+    return Verdicts(pending, pending[HITS], expected, targets, *tile(4, np.float64))
 
 
 @inlined
@@ -143,39 +143,56 @@ def tally(
     wave: Pointer,
     turn: int,
     node_weight: float,
+    fresh_sites: bool,
     worst_so_far: float,
     moments: Moments,
     verdicts: Verdicts,
-) -> bool:
-    """Add a tile of presentations to the lanes' sums. Returns whether any Delta is above ``worst_so_far``.
+) -> tuple[bool, bool]:
+    """Add a tile of presentations to the lanes' sums. Returns whether any is masked, and any above ``worst_so_far``.
 
-    A presentation that is not finite is counted, and left out of the sums.
+    A presentation that is not finite has an infinite Delta, and is left out of the sums.
     """
-    outputs, found = net.sizes[net.depth], 0
+    outputs, stratum, pending = net.sizes[net.depth], moments.stratum, verdicts.pending
+    least = most = like(load_half(verdicts.delta, 0), 0)
     for lane in range(0, LANES, HALF_STEP):
-        quota = load_half(moments.quota, lane)
-        weight = where(quota > turn, like(quota, node_weight), 0)
-        delta = spread = poison = like(quota, 0)
+        weight = where(load_half(moments.quota, lane) > turn, like(most, node_weight), 0)
+        delta = spread = poison = like(weight, 0)
         for i in range(outputs if judge.detailed else 0):
             poison = fma(_output(net, storage, wave, verdicts.expected, i, lane), 0, poison)
-        counts = (poison == 0) & (quota > turn)
+        counts = poison + weight > 0
         for i in range(outputs):
             size = where(counts, abs(_deviation(net, storage, wave, verdicts.expected, i, lane)), 0)
             delta += size
-            spread += add_channel(moments.stratum, outputs + 1, i, lane, size, weight, judge.centres[i])
-        add_channel(moments.stratum, outputs + 1, outputs, lane, delta, weight, judge.centres[outputs])
-        add_to(moments.stratum, 3 * (outputs + 1) * LANES + lane, spread * weight, spread)
-        add_to(verdicts.pending, HITS * LANES + lane, weight, 1)
-        add_to(verdicts.pending, SUM * LANES + lane, delta, weight)
-        add_to(verdicts.pending, SQUARES * LANES + lane, delta * weight, delta)
+            spread += add_channel(stratum, outputs + 1, i, lane, size, weight, judge.centres[i])
+        if outputs > 1:  # otherwise `mirror_single_output` fills these
+            add_channel(stratum, outputs + 1, outputs, lane, delta, weight, judge.centres[outputs])
+            add_to(stratum, 3 * (outputs + 1) * LANES + lane, spread * weight, spread)
+        if fresh_sites:
+            store(pending, SUM * LANES + lane, delta)
+            store(pending, SQUARES * LANES + lane, delta * delta)
         delta = where(poison == 0, delta, np.inf)
-        add_to(verdicts.pending, MASKED * LANES + lane, where(delta == 0, weight, 0), 1)
         store(verdicts.delta, lane, delta)
         store(verdicts.weight, lane, weight)
-        found |= lane_bits((delta > worst_so_far) & (quota > turn))
+        least, most = minimum(least, delta) if lane else delta, maximum(most, delta)
     if judge.detailed:
         _classify(net, storage, judge, wave, verdicts)
-    return found != 0
+    return lane_bits(least == 0) != 0, lane_bits(most > worst_so_far) != 0
+
+
+@inlined
+def count_masked(verdicts: Verdicts) -> None:
+    for lane in range(0, LANES, HALF_STEP):
+        masked = where(load_half(verdicts.delta, lane) == 0, load_half(verdicts.weight, lane), 0)
+        add_to(verdicts.pending, MASKED * LANES + lane, masked, 1)
+
+
+@inlined
+def take_stratum(moments: Moments, channels: int, pending: Pointer) -> None:
+    """Where a lane keeps its site, the site's sums are the stratum's."""
+    for lane in range(0, LANES, HALF_STEP):
+        store(pending, HITS * LANES + lane, load_half(moments.quota, lane))
+        store(pending, SUM * LANES + lane, load_half(moments.stratum, (channels - 1) * LANES + lane))
+        store(pending, SQUARES * LANES + lane, load_half(moments.stratum, (2 * channels - 1) * LANES + lane))
 
 
 @routine
@@ -221,44 +238,36 @@ def count_bits(lanes: Lanes, verdicts: Verdicts, importance: Pointer, width: int
 
 
 @inlined
-def _spread_columns(pending: Pointer, rows: Pointer, first_row: int, columns: int, table: Pointer) -> None:
-    for lane in range(LANES):
-        row = table + (rows[lane] - first_row) * _ALL_COLUMNS
-        for column in range(columns):
-            row[column] += pending[column * LANES + lane]
-
-
-@inlined
 def credit_sites(
     judge: Judge,
-    rows: Pointer,
-    first_row: int,
+    keys: Pointer,
     alike: bool,
+    any_masked: bool,
     channels: int,
     moments: Moments,
     pending: Pointer,
     table: Pointer,
 ) -> None:
-    """Move what is pending to the ``rows`` of the site table, which are all the same if ``alike``, and to the visits."""
-    columns = _ALL_COLUMNS if judge.detailed else _PLAIN_COLUMNS
+    """Move what is pending to the table of sites at ``keys``, which are all the same if ``alike``, and to the visits."""
+    columns = SITE_COLUMNS if judge.detailed else CRITICAL
     if alike:
         for column in range(columns):
-            table[(rows[0] - first_row) * _ALL_COLUMNS + column] += row_sum(pending + column * LANES)
-    elif judge.detailed:
-        _spread_columns(pending, rows, first_row, _ALL_COLUMNS, table)
+            table[keys[0] + column] += row_sum(pending + column * LANES)
     else:
-        _spread_columns(pending, rows, first_row, _PLAIN_COLUMNS, table)
-    for lane in range(0, LANES, HALF_STEP):
-        importance = load_half(moments.importance, lane)
-        for count in range(COUNTED if judge.detailed else 1):
-            counted = load_half(pending, (MASKED + count) * LANES + lane)
-            add_to(moments.running, (2 * channels + count) * LANES + lane, counted, importance)
-        for column in range(columns):
-            store(pending, column * LANES + lane, like(importance, 0))
+        for column in range(0, columns, 4):
+            for lane in range(0, LANES, 4):
+                add_rows_by_lane(pending + (column * LANES + lane), keys + lane, table + column)
+    for column in range(MASKED, columns if any_masked or judge.detailed else 0):
+        for lane in range(0, LANES, HALF_STEP):
+            counted = load_half(pending, column * LANES + lane)
+            if column < MASKED + COUNTED:
+                row = 2 * channels + column - MASKED
+                add_to(moments.running, row * LANES + lane, counted, load_half(moments.importance, lane))
+            store(pending, column * LANES + lane, like(counted, 0))
 
 
 @kernel
 def add_logged(table: Array, sites: Array, log: Array) -> None:
     for entry in range(len(sites)):
-        for column in range(_ALL_COLUMNS):
+        for column in range(SITE_COLUMNS):
             table[sites[entry], column] += log[entry, column]

@@ -59,6 +59,7 @@ def _site_list(experiment: Experiment, dtype: DTypeLike) -> SiteList:
         units = experiment.exposed * (1 if units is None else units)
     return SiteList(
         on_parameters=sites.source is not None,
+        consecutive=bool((np.diff(sites.numbers) == 1).all()),
         neuron=sites.numbers,
         source=_array(sites.source, np.int32),
         unit=_array(units, dtype),

@@ -1,7 +1,7 @@
 """A campaign as a job for the block runner."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,7 @@ from .schedule import Schedule, clean_cost
 from .variants import Variants
 
 WORST_KEPT = 20
+_FEW_SITES = 64
 _PILOT_STREAM = 2**56  # past every block's
 _PILOT_PRESENTATIONS = 256
 _SAFE_IN_FLOAT32 = (1e-20, 1e20)
@@ -106,7 +107,7 @@ class Campaign(Job):
             "sites": e.sites,
             "decision": e.decision,
             "protection": (e.hardware and e.hardware.ranges, e.exposed, e.shielded_bits),
-            "passes": (self.schedule, self.variants),
+            "passes": (replace(self.schedule, offset=0), self.variants),
             "precision": goal,
         }
 
@@ -116,11 +117,11 @@ class Campaign(Job):
         )
         return done + (next_done - done) * (blocks % self.stride) // self.stride
 
-    def _empty_tables(self, rows: int, *, logged: bool = False) -> tally.Tables:
+    def _empty_tables(self, rows: int, copies: int = 1, *, logged: bool = False) -> tally.Tables:
         net, fault = self.experiment.net, self.experiment.fault
         width = fault.format.encoding.width if isinstance(fault, BitFlip | StuckBit) else 0
         return tally.Tables(
-            np.zeros((rows, len(tally.COLUMNS))),
+            np.zeros((rows, copies, tally.SITE_COLUMNS)),
             np.zeros(rows if logged else 0, np.int32),
             np.zeros((len(net.weights) + 1, width, len(tally.OUTCOMES), tally.COPIES)),
             np.full((WORST_KEPT, len(tally.RECORD) + net.n_outputs), -1.0),
@@ -130,7 +131,7 @@ class Campaign(Job):
         tables = self._empty_tables(self.schedule.sites)
         total = {
             "sums": np.zeros((3, self._rows)),
-            "sites": tables.sites,
+            "sites": tables.sites[:, 0],
             "bits": tables.bits[..., 0].copy(),
             "worst": tables.worst,
         }
@@ -151,10 +152,9 @@ class Campaign(Job):
         # Where there are more sites than presentations, a log is shorter than a table.
         log_length = block.visits * (block.repeats + 1) + 1
         logged = block.independent and log_length < block.sites
-        tables, sums = (
-            self._empty_tables(log_length if logged else block.sites, logged=logged),
-            np.empty((3, self._rows)),
-        )
+        copies = tally.COPIES if block.independent and block.sites <= _FEW_SITES and not logged else 1
+        tables = self._empty_tables(log_length if logged else block.sites, copies, logged=logged)
+        sums = np.empty((3, self._rows))
         rows = self.experiment.rows.view()
         rows.flags.writeable = False
         try:
@@ -162,7 +162,11 @@ class Campaign(Job):
         except IndexError:
             space = empty_workspace(arguments.packed)
         run_block(*arguments, block, rows, space, tables, sums)
-        part = {"sums": sums, "sites": tables.sites, "worst": tables.worst}
+        part = {
+            "sums": sums,
+            "sites": tables.sites.sum(axis=1) if copies > 1 else tables.sites[:, 0],
+            "worst": tables.worst,
+        }
         if logged:
             part["logged"] = tables.logged
         if tables.bits.size:

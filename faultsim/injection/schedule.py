@@ -14,7 +14,7 @@ from ..network import Network
 from ..sites import Sites
 
 # Costs are rough processor cycles. They decide only how the work is cut.
-_SHORTEST_BLOCK, _USUAL_BLOCK, _LONGEST_BLOCK = 2.5e6, 3e7, 4e8
+_SHORTEST_BLOCK, _USUAL_BLOCK, _LONGEST_BLOCK = 4e6, 3e7, 4e8
 _MULTIPLY_ADDS_A_CYCLE = 28
 _VISIT_PASSES = 2048  # more would leave an early stop with few inputs seen
 _SHARED_VISIT = 2500
