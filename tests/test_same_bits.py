@@ -65,7 +65,7 @@ def test_a_checkpoint_that_another_process_uses_is_refused(tmp_path, monkeypatch
 def test_the_checkpoint_of_another_campaign_is_refused(tmp_path, cause, change):
     call = {"net": NET, "x": X, "fault": fs.Uniform(0.1), "checkpoint": tmp_path / "run"}
     fs.inject(**call)
-    with pytest.raises(fs.CheckpointError, match=f"differs in: {cause}"):
+    with pytest.raises(fs.CheckpointError, match=f"differs in: {cause};"):
         fs.inject(**call | change)
 
 
