@@ -23,7 +23,7 @@ from .aiming import (
 from .compiler import inlined, kernel, routine
 from .effects import BY_TURN, REPLACE, Effect, draw, strike
 from .layers import Storage, Trace, at_level, empty_trace, load_inputs, trace_forward
-from .memory import LANES, Array, Pointer, aligned, pointers, tile
+from .memory import LANES, Array, Pointer, aligned, pointers, prefetch, tile
 from .moments import COUNTED, Moments, close_strata, close_visits, collapse, empty_moments, mirror_single_output
 from .packing import Packed
 from .propagation import Wave, empty_wave, propagate
@@ -164,6 +164,7 @@ def run_block(
     visit_rows, last_worst = 2 * channels + COUNTED, (len(tables.worst) - 1) * tables.worst.shape[1]
     every = block.sites if block.independent else LANES if block.shared else 1
     log_length, any_masked = 0, False
+    ahead = LANES * block.stride % len(x)
     copies = tables.sites.shape[1]
     for lane in range(LANES):
         staggers[lane] = lane % copies * SITE_COLUMNS
@@ -175,6 +176,9 @@ def run_block(
         count = min(LANES, block.first_visit + block.visits - first)
         _list_visits(block, first, count, len(x), inputs, repeats)
         load_inputs(net, pointers(x), 0, inputs, count, trace.y)
+        for lane in range(LANES):  # the next tile's inputs, which are scattered through memory
+            row = inputs[lane] + ahead
+            prefetch(pointers(x) + (row - len(x) if row >= len(x) else row) * x.shape[1])
         trace_forward(net, storage, trace)
         for visit in range(count if block.shared else 1):
             clean = _clean_pass(net, trace, block.shared, visit, single, head)

@@ -11,7 +11,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 from numpy.typing import DTypeLike, NDArray
@@ -66,6 +68,20 @@ def pointers(_: Any, source: Any) -> Any:
         return value
 
     return _pointer_type(source)(source), lambda context, builder, _, args: convert(context, builder, source, args[0])
+
+
+@primitive
+def prefetch(_: Any, pointer: Any) -> Any:
+    """Start to bring a cache line in, without waiting for it."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[read.type] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(hint, [builder.bitcast(args[0], cgutils.voidptr_t), read, keep, data])
+        return context.get_dummy_value()
+
+    return types.none(pointer), emit
 
 
 @infer_global(operator.add)
