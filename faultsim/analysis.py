@@ -250,11 +250,10 @@ def analyze(
     sites = choose_sites(net, where)
     if sites.source is not None:
         raise InputError(f"analyze ranks neurons; for {sites.on}, call .predict(fault, on={sites.on!r}) on its result")
+    run["threads"] = threads
     # A copy, since later predictions may read the inputs again after the caller has changed them.
     rows = checks.frozen(checks.as_rows(x, net.n_inputs), "x")
     curvature = None if any(name.has_kink for name in net.activations) else curvature
-    sensitivity = Sensitivity(
-        net, checks.column_names(x, net.n_inputs), rows, sites, curvature, {"threads": threads, **run}
-    )
+    sensitivity = Sensitivity(net, checks.column_names(x, net.n_inputs), rows, sites, curvature, run)
     sensitivity._sweep(sites)
     return sensitivity

@@ -9,11 +9,11 @@ import numpy as np
 
 from .checks import Floats
 from .jacobians import KEEP_NOTHING, Curvature, layer_jacobians, sum_derivatives
-from .kernels import sparse_mu
 from .kernels.aiming import BIAS
 from .kernels.averages import Weighting
 from .kernels.memory import LANES, Array
 from .kernels.packing import Packed
+from .kernels.sparse_mu import empty_workspace, sum_sparse_mu
 from .network import Network
 from .running import Job, RunOptions, Sums, run_blocks
 from .sites import Integers, Sites
@@ -122,7 +122,7 @@ class AveragesJob(Job):
 
 
 def _gains_from_dead_units(net: Network) -> bool:
-    """Whether the saving outweighs padding each layer to whole tiles, and the outputs to whole blocks of the product."""
+    """Whether the saving outweighs padding the layers to whole tiles, and the outputs to the product's blocks."""
     if "relu" not in net.activations[:-1] or "rbf" in net.activations or net.n_outputs > LANES:
         return False
     rows = max(net.n_outputs + net.n_outputs % 2, 4)
@@ -135,9 +135,9 @@ def _gains_from_dead_units(net: Network) -> bool:
 
 
 def _sum_skipping_dead_units(packed: Packed, rows: Floats, linear: Array, quadratic: Array) -> Floats:
-    space = sparse_mu.empty_workspace(packed)
+    space = empty_workspace(packed)
     present = np.arange(space.linear.shape[1]) < packed.sizes[:, None]
     space.linear[present], space.quadratic[present] = linear, quadratic
     sums = np.zeros(3 * packed.sizes[-1] + 1)
-    sparse_mu.sum_sparse_mu(packed, rows, space, sums)
+    sum_sparse_mu(packed, rows, space, sums)
     return np.concatenate([sums, space.relevance[present]])

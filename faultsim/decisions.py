@@ -17,4 +17,4 @@ def classes(net: Network, outputs: Floats, decision: str) -> NDArray[np.intp]:
     """The ``"argmax"`` or ``"argmin"`` of each row of outputs."""
     if net.n_outputs == 1:
         outputs = np.column_stack([np.full(len(outputs), class_boundary(net)), outputs])
-    return outputs.argmin(axis=1) if decision == "argmin" else outputs.argmax(axis=1)
+    return np.asarray(outputs.argmin(axis=1) if decision == "argmin" else outputs.argmax(axis=1))

@@ -99,8 +99,8 @@ class Sites:
 
     def of_tensors(self, for_weights: Iterable[float], for_biases: Iterable[float]) -> Floats:
         """For each parameter, its tensor's value."""
-        table = np.array([list(for_weights), list(for_biases)])
-        return table[np.equal(cast(Integers, self.source), BIAS).astype(int), self.layer - 1]
+        of_weights, of_biases = (np.fromiter(values, float)[self.layer - 1] for values in (for_weights, for_biases))
+        return np.where(self.source == BIAS, of_biases, of_weights)
 
 
 def choose_sites(net: Network, options: SiteOptions) -> Sites:

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from .compiler import inlined
@@ -39,7 +40,7 @@ def _tail_coefficients(bits: int) -> list[float]:
             fraction = a + k / fraction
         return (1 + a) / fraction / math.sqrt(2 * math.pi)
 
-    fit = Chebyshev.interpolate(lambda nodes: [scaled_tail(t) for t in nodes], 10 if bits == 32 else 22)
+    fit = Chebyshev.interpolate(np.vectorize(scaled_tail), 10 if bits == 32 else 22)
     return list(fit.convert(kind=Polynomial).coef)
 
 

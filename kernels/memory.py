@@ -31,7 +31,7 @@ def aligned(shape: int | tuple[int, ...], dtype: DTypeLike, allocate: Callable[.
     """Zeros that start on a cache line: a vector that straddles two costs twice as much to load."""
     size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
     raw = allocate(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _CACHE_LINE)
+    return np.ndarray(shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % _CACHE_LINE)
 
 
 def tile(rows: int, dtype: DTypeLike) -> Array:

@@ -28,7 +28,7 @@ class Picks(NamedTuple):
     """The first ``count`` of ``indices``. Leaving rows or columns out is how dead neurons cost nothing."""
 
     indices: Pointer
-    count: int
+    count: int  # type: ignore[assignment]  # hides tuple.count
 
 
 @inlined

@@ -248,7 +248,7 @@ def credit_sites(
     pending: Pointer,
     table: Pointer,
 ) -> None:
-    """Move what is pending to the table of sites at ``keys``, which are all the same if ``alike``, and to the visits."""
+    """Move what is pending to the visits, and to the sites at ``keys``, which are all one if ``alike``."""
     columns = SITE_COLUMNS if judge.detailed else CRITICAL
     if alike:
         for column in range(columns):

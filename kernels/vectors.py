@@ -249,7 +249,9 @@ def loader(lanes: Callable[[int], int]) -> Callable[..., Any]:
 
     def load(_: Any, pointer: Any, at: Any) -> Any:
         kind = VectorType(pointer.dtype, lanes(pointer.dtype.bitwidth // 8))
-        return kind(pointer, types.intp), lambda _, builder, __, v: builder.load(address(builder, *v, kind), align=1)
+        return kind(pointer, types.intp), lambda _, builder, __, v: builder.load(
+            address(builder, v[0], v[1], kind), align=1
+        )
 
     return primitive(load)
 

@@ -96,7 +96,8 @@ class Estimates:
 
     def errors(self, *, population: bool = False) -> Floats:
         """The standard error of each feature's mean."""
-        return np.sqrt(self._variances[int(population)]) / (self.finite_share or math.nan)
+        errors: Floats = np.sqrt(self._variances[int(population)])
+        return errors / (self.finite_share or math.nan)
 
     def stderr(self, *, population: bool = False) -> Deviation:
         errors, channels = self.errors(population=population).tolist(), self._channels

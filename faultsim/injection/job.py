@@ -42,7 +42,6 @@ class Campaign(Job):
     def __post_init__(self) -> None:
         experiment, schedule = self.experiment, self.schedule
         self.blocks, self.stride = schedule.blocks, schedule.parts
-        self._input_stride = schedule.stride
         self._rows = 2 * (experiment.net.n_outputs + 1) + COUNTED + 1
         asked = experiment.decision is not None or experiment.targets is not None or experiment.permanent
         self._pilot(
@@ -61,10 +60,15 @@ class Campaign(Job):
         self.dtype, self.detailed, channels = dtype, detailed, self.experiment.net.n_outputs + 1
         self.centres = np.zeros(channels)
         visits = LANES if clean_cost(self.experiment.net) > 1000 else _PILOT_PRESENTATIONS
-        block = Block(
-            self.seed, _PILOT_STREAM, True, False, self._needs_values, 0, visits, self.schedule.offset,
-            self._input_stride, _PILOT_PRESENTATIONS // visits, 0, 0, self.schedule.sites,
-        )  # fmt: skip
+        block = self._describe(0)._replace(
+            stream=_PILOT_STREAM,
+            independent=True,
+            shared=False,
+            visits=visits,
+            repeats=_PILOT_PRESENTATIONS // visits,
+            longer_laps=0,
+            sites=self.schedule.sites,
+        )
         arguments = self._arguments
         if self.variants and not self.experiment.permanent:
             arguments = kernel_arguments(self.experiment, None, dtype, detailed)
@@ -138,15 +142,28 @@ class Campaign(Job):
         return total | ({"open": np.zeros((self._rows, LANES))} if self.stride > 1 else {})
 
     def compute(self, block: int) -> Sums:
+        return self._run(self._arguments, self._describe(block))
+
+    def _describe(self, block: int) -> Block:
         schedule = self.schedule
         group, part = divmod(block, self.stride)
         first_visit, first_site = group * schedule.block_visits, part * schedule.block_sites
-        described = Block(
-            self.seed, block, schedule.independent, schedule.shared, self._needs_values,
-            first_visit, min(schedule.block_visits, schedule.visits - first_visit), schedule.offset, self._input_stride,
-            *divmod(schedule.repeats, schedule.laps), first_site, min(schedule.block_sites, schedule.sites - first_site),
-        )  # fmt: skip
-        return self._run(self._arguments, described)
+        repeats, longer_laps = divmod(schedule.repeats, schedule.laps)
+        return Block(
+            seed=self.seed,
+            stream=block,
+            independent=schedule.independent,
+            shared=schedule.shared,
+            needs_values=self._needs_values,
+            first_visit=first_visit,
+            visits=min(schedule.block_visits, schedule.visits - first_visit),
+            offset=schedule.offset,
+            stride=schedule.stride,
+            repeats=repeats,
+            longer_laps=longer_laps,
+            first_site=first_site,
+            sites=min(schedule.block_sites, schedule.sites - first_site),
+        )
 
     def _run(self, arguments: Arguments, block: Block) -> Sums:
         # Where there are more sites than presentations, a log is shorter than a table.

@@ -30,7 +30,8 @@ class Schedule:
     shared: bool  # whether the lanes of a tile share one visit
     block_visits: int
     block_sites: int
-    offset: int = 0
+    offset: int  # the first input visited,
+    stride: int  # and the step to the next
 
     @property
     def visits(self) -> int:
@@ -44,20 +45,20 @@ class Schedule:
     def blocks(self) -> int:
         return -(-self.visits // self.block_visits) * self.parts
 
-    @property
-    def stride(self) -> int:
-        """A step near the golden section, which scatters any run of visits evenly over the inputs."""
-        stride = round(self.inputs * 0.6180339887)
-        while math.gcd(stride, self.inputs) != 1:
-            stride += 1
-        return stride % self.inputs
-
     def visits_in(self, blocks: int) -> int:
         return min(blocks // self.parts * self.block_visits, self.visits)
 
     def presentations_in(self, visits: int) -> int:
         least, longer_laps = divmod(self.repeats, self.laps)
         return (visits * least + min(visits, longer_laps * self.inputs)) * (1 if self.independent else self.sites)
+
+
+def _golden_step(inputs: int) -> int:
+    """A step near the golden section scatters any run of visits evenly over the inputs."""
+    step = round(inputs * 0.6180339887)
+    while math.gcd(step, inputs) != 1:
+        step += 1
+    return step % inputs
 
 
 def _whole_tiles(count: float) -> int:
@@ -115,4 +116,6 @@ def plan(
         block_sites = min(_whole_tiles(count / parts) if shared else math.ceil(count / parts), count)
     block_visits = block_visits if shared else _whole_tiles(block_visits)
     offset = (seed * 0x9E3779B97F4A7C15 >> 32) % inputs
-    return Schedule(inputs, count, independent, repeats, laps, shared, block_visits, block_sites, offset)
+    return Schedule(
+        inputs, count, independent, repeats, laps, shared, block_visits, block_sites, offset, _golden_step(inputs)
+    )

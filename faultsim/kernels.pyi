@@ -1,1 +1,0 @@
-from kernels import *  # noqa: F403
