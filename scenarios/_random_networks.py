@@ -17,9 +17,11 @@ def simulate(sizes: list[int], weight_ranges: Sequence[float], each: int, passes
     """
     rng, ranges = np.random.default_rng(seed), np.repeat(weight_ranges, each)
     x_eval, x_test = rng.random((2, 1000, sizes[0]))
-    nets = [fs.Network.random(sizes, weight_range=reach, seed=int(rng.integers(2**32))) for reach in ranges]
+    seeds = rng.integers(2**32, size=len(ranges))
+    nets = [fs.Network.random(sizes, weight_range=reach, seed=own) for reach, own in zip(ranges, seeds, strict=True)]
     table = fs.compare(nets, x_eval, x_test, passes=passes, seed=seed)
     table.insert(1, "weight_range", ranges[table["network"]])
+    table.insert(2, "network_seed", seeds[table["network"]])
     return table
 
 

@@ -7,6 +7,7 @@ from matplotlib.image import imread
 from scenario_runs import run_scenario
 
 import faultsim as fs
+import reference
 
 # By simulation and weight range: r; predicted / measured D at 0.1, D at 0.5 and V at 0.5; the lowest mru rate.
 EXPECTED = {
@@ -40,16 +41,23 @@ def test_they_run_at_the_papers_sizes(folder, figure, networks, passes):
 def test_the_tables_agree_with_large_populations(folder, simulation, weight_range):
     table = pd.concat(pd.read_csv(folder / f"figure_{n}.csv") for n in ([1] if simulation == 1 else [2, 3]))
     table = table[table["weight_range"] == weight_range]
-    robustness, ratios, mru_rate = EXPECTED[simulation, weight_range]
+    _, ratios, mru_rate = EXPECTED[simulation, weight_range]
     found = [(table[f"{m}_predicted"] / table[f"{m}_measured"])[table["delta"] == delta] for m, delta in RATIOS]
     # A population's median lies within the range of a sample of n, but for one time in 2 ** (n - 1).
     for values, median in zip(found, ratios, strict=True):
         assert values.min() - 0.005 <= median <= values.max() + 0.005
     if weight_range <= 1:
         np.testing.assert_allclose([values.median() for values in found], ratios, atol=0.03)
-        assert table["robustness"].min() <= robustness <= table["robustness"].max()
     one_network = 1 / table["network"].nunique()
     assert (table["mru_predicted"] == table["mru_measured"]).mean() >= mru_rate - one_network
+
+
+def test_each_networks_robustness_is_that_of_finite_differences(folder):
+    x, step = np.random.default_rng(0).random((1000, 2)), 1e-6
+    for row in pd.read_csv(folder / "figure_1.csv").query("delta == 0.1").itertuples():
+        net = fs.Network.random([2, 8, 8, 2], weight_range=row.weight_range, seed=row.network_seed)
+        deviations = reference.neuron_deviations(net, x, reference.neuron_sites(net), [step])
+        assert row.robustness == pytest.approx(step / deviations.sum(axis=-1).mean(), rel=1e-3)
 
 
 @pytest.mark.parametrize(("simulation", "weight_range"), EXPECTED)
