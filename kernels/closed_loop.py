@@ -6,10 +6,11 @@ import numpy as np
 
 from .activations import RBF
 from .compiler import inlined, kernel, routine
-from .layers import Storage, hold, respond, stage_input
+from .layers import Storage, hold, stage_input
 from .losses import NO_LOSS, Scoring, score_tile, staged_output
 from .memory import LANES, Array, Pointer, pointers, tile
 from .packing import Packed
+from .squashing import respond_in_place
 from .vectors import STEP, convert, fma, lanes_of, like, load, load_wide, maximum, minimum, store
 
 
@@ -97,9 +98,7 @@ def _predict(net: Packed, storage: Storage | None, parameters: Pointer, y: Point
             _distances(weights, weights + n_in * n_out * LANES, n_in, n_out, y, z)
         else:
             _weighted_sums(weights, weights + n_in * n_out * LANES, n_in, n_out, y, z)
-        respond(net, layer, z, z, None)
-        if storage is not None:
-            hold(net, storage, layer + 1, z)
+        respond_in_place(net, storage, layer, z)
         y, z = z, y
     return y
 

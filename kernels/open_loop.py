@@ -7,12 +7,13 @@ import numpy as np
 from .activations import RELU
 from .compiler import inlined, kernel, routine
 from .derivatives import clear
-from .layers import Storage, compose, hold, load_inputs, respond
+from .layers import Storage, compose, hold, load_inputs
 from .losses import LARGEST, LOSS, NO_LOSS, NON_FINITE, TIED, Scoring, score_tile, staged_output
 from .memory import LANES, Array, Pointer, pointers, primitive, tile
 from .packing import Packed, all_of
 from .product import Picks
 from .shuffles import row_sum
+from .squashing import respond_in_place
 from .vectors import STEP, lane_bits, lanes_of, load, load_wide, store
 
 _WORTH_SKIPPING = 12  # neurons that a column must feed before looking for zeros in it pays
@@ -81,9 +82,7 @@ def _forward(net: Packed, storage: Storage | None, may_skip: bool, y: Pointer, s
         if may_skip and net.sizes[layer + 1] >= _WORTH_SKIPPING and (layer == 0 or net.codes[layer - 1] == RELU):
             live = _live_rows(y, net.sizes[layer], space.live)
         compose(net, layer, live, y, z)
-        respond(net, layer, z, z, None)
-        if storage is not None:
-            hold(net, storage, layer + 1, z)
+        respond_in_place(net, storage, layer, z)
         y = z
     return y
 
