@@ -50,15 +50,16 @@ def _tanh(z: Vector) -> Vector:
 @inlined
 def respond_in_place(net: Packed, storage: Storage | None, layer: int, z: Pointer) -> None:
     """Turn a layer's pre-activations into its values."""
-    count = net.sizes[layer + 1] * LANES
+    # Products run forwards, so this starts on the rows that are still in the cache, and leaves the first ones there.
+    backwards = range(net.sizes[layer + 1] * LANES - STEP, -1, -STEP)
     if storage is not None:  # to the last bit as in a plain forward pass, since rounding magnifies that bit
         respond(net, layer, z, z, None)
         hold(net, storage, layer + 1, z)
     elif net.codes[layer] == SIGMOID:
-        for at in range(0, count, STEP):
+        for at in backwards:
             store(z, at, _sigmoid(load(z, at)))
     elif net.codes[layer] == TANH:
-        for at in range(0, count, STEP):
+        for at in backwards:
             store(z, at, _tanh(load(z, at)))
     elif net.codes[layer] != LINEAR or ends_in_softmax(net, layer):
         respond(net, layer, z, z, None)
