@@ -59,6 +59,7 @@ from .index.tables import Ranking as Ranking
 from .index.tables import Tolerance as Tolerance
 from .jacobians import derivatives as derivatives
 from .network import Network as Network
+from .ranking import rank as rank
 from .readers.models import load_network as load_network
 from .readers.tables import Dataset as Dataset
 from .readers.tables import load_dataset as load_dataset

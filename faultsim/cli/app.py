@@ -11,13 +11,13 @@ import typer
 from .. import __version__
 from ..errors import FaultsimError
 from ..names import printable
-from .commands import run
+from .commands import harden, index, rank, run, sweep
 from .groups import GroupedCommand, flattened
 
 REFUSED, INTERRUPTED = 2, 130
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (run.run,):
+for command in (run.run, sweep.sweep, index.index, rank.rank, harden.harden):
     app.command(cls=GroupedCommand)(flattened(command))
 
 

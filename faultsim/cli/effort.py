@@ -12,7 +12,14 @@ if TYPE_CHECKING:
     from ..network import Network
 
 PRECISION = 0.01
-ANALYSIS, CAMPAIGN, INDEX, EXHAUSTIVE = 2e10, 2e11, 3e11, 8e12
+ANALYSIS = 2e10
+CAMPAIGN = 2e11
+"""For each size of `faultsim run`."""
+SAMPLED_SWEEP = 1e12
+EXHAUSTIVE = 8e12
+"""A sweep may take longer, since what it gives is exact."""
+INDEX = 3e11
+_HARDENING_STEP = 5e9
 _FEWEST_ANALYSED = 256
 _FAULT_OVERHEAD = 2000  # drawing, applying and tallying one fault
 _ACTIVATION = 16
@@ -34,6 +41,15 @@ def affords_curvature(net: "Network", rows: int) -> bool:
     """Exact lambda takes two passes onward from every site."""
     layers = [weights.size + _ACTIVATION * len(weights) for weights in net.weights]
     return 2 * rows * sum(size * sum(layers[k + 1 :]) for k, size in enumerate(net.sizes)) <= ANALYSIS
+
+
+def rows_to_sweep(net: "Network", faults: int) -> int:
+    """For ``faults`` at each input."""
+    return max(int(CAMPAIGN / (faults * presentation(net))), _FEWEST_ANALYSED)
+
+
+def is_slow_to_harden(net: "Network", rows: int) -> bool:
+    return rows * forward(net) * (net.n_outputs + 1) > _HARDENING_STEP
 
 
 def passes_within(work: float, net: "Network", rows: int) -> int:

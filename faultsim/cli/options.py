@@ -11,15 +11,15 @@ from . import parsing
 
 Model = Annotated[
     Path | None,
-    Argument(metavar="[MODEL]", help="An ONNX, .nnet, Keras, .safetensors or .npz file. Without it, an example."),
+    Argument(metavar="MODEL", help="An ONNX, .nnet, Keras, .safetensors or .npz file. Without it, an example."),
 ]
 Data = Annotated[
-    Path | None, Argument(metavar="[DATA]", help="One row an input: CSV, TSV, .npy, .npz, Parquet or .xlsx.")
+    Path | None, Argument(metavar="DATA", help="One row an input: CSV, TSV, .npy, .npz, Parquet or .xlsx.")
 ]
 Test = Annotated[Path | None, Option(metavar="FILE", help="Other inputs, on which the result is measured.")]
-Size = Annotated[
-    float | None, Option(metavar="NUMBER", help="The fault's size: delta_m for uniform noise, sigma for gaussian.")
-]
+Size = Annotated[float | None, Option(metavar="NUMBER", help="The fault's size, such as delta_m for uniform noise.")]
+Noise = Annotated[Literal["uniform", "gaussian"], Option(help="The kind of noise.")]
+Threads = Annotated[int | None, Option(metavar="N", min=1, help="By default, one for each core.")]
 Layers = Annotated[str | None, Option(metavar="LIST", help="Only these layers, like 0,2-4. Layer 0 is the inputs.")]
 Sampling = Annotated[
     Literal["independent", "balanced", "sweep"] | None,
@@ -142,6 +142,31 @@ class SiteOptions:
 
 
 @dataclass(frozen=True)
+class ProtectionOptions:
+    """Protection."""
+
+    clip: Annotated[bool, Option("--clip", help="Clip each neuron to its fault-free range.")] = False
+    shield_bits: Annotated[str | None, Option(metavar="LIST", help="Bits that cannot change.")] = None
+    shield_sites: Annotated[
+        str | None, Option(metavar="LIST", help="Sites that cannot change: LAYER, LAYER:NEURON or LAYER:NEURON:SOURCE.")
+    ] = None
+    compare_protections: Annotated[
+        bool, Option("--compare-protections", help="Run again with clipping, and show both beside shielding.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.clip and self.compare_protections:
+            raise InputError("--compare-protections runs both with and without clipping; leave out --clip")
+
+    def keywords(self) -> dict[str, Any]:
+        return {
+            "clip": self.clip,
+            "shield_bits": parsing.whole_numbers(self.shield_bits, "--shield-bits"),
+            "shield_sites": parsing.sites(self.shield_sites, "--shield-sites"),
+        }
+
+
+@dataclass(frozen=True)
 class SamplingOptions:
     """Sampling."""
 
@@ -163,7 +188,7 @@ class SamplingOptions:
 class RunOptions:
     """Running."""
 
-    threads: Annotated[int | None, Option(metavar="N", min=1, help="By default, one for each core.")] = None
+    threads: Threads = None
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Compute on this Dask cluster.")] = None
     checkpoint: Annotated[
         Path | None, Option(metavar="FILE", help="Keep the progress here; the same command resumes it.")

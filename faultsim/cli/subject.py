@@ -27,11 +27,18 @@ class Samples:
     input_names: tuple[str, ...] | None
     targets: Floats | None
     labels: NDArray[np.int64] | None
+    numbers: NDArray[np.int64]
+    """Each row's place in the source."""
 
     @classmethod
     def of(cls, source: str, data: Dataset) -> "Samples":
         width, targets = data.x.shape[1], None if data.targets is None else data.targets.to_numpy()
-        return cls(source, checks.as_rows(data.x, width), checks.column_names(data.x, width), targets, data.labels)
+        x, names = checks.as_rows(data.x, width), checks.column_names(data.x, width)
+        return cls(source, x, names, targets, data.labels, np.arange(len(x)))
+
+    @property
+    def y(self) -> NDArray[Any] | None:
+        return self.labels if self.targets is None else self.targets
 
     def __len__(self) -> int:
         return len(self.x)
@@ -41,7 +48,7 @@ class Samples:
 
     def take(self, rows: NDArray[Any], source: str) -> "Samples":
         targets, labels = (None if values is None else values[rows] for values in (self.targets, self.labels))
-        return replace(self, source=source, x=self.x[rows], targets=targets, labels=labels)
+        return replace(self, source=source, x=self.x[rows], targets=targets, labels=labels, numbers=self.numbers[rows])
 
     def drawn(self, count: int, seed: int) -> NDArray[np.int64]:
         return np.sort(np.random.default_rng(seed).choice(len(self), count, replace=False))
@@ -60,6 +67,10 @@ def load_model(path: Path | None, options: ModelOptions) -> tuple[Network, str]:
         example = Network.random([2, 8, 8, 2], weight_range=5, seed=1)
         return load_network(example, **options.keywords()), "the built-in example, a random sigmoid network"
     return load_network(path.expanduser(), **options.keywords()), str(path)
+
+
+def with_example_inputs(model: Path | None, options: DataOptions) -> DataOptions:
+    return replace(options, range=_EXAMPLE_RANGE) if model is None and options.range is None else options
 
 
 def load_samples(path: Path | None, net: Network, options: DataOptions, seed: int) -> Samples:
@@ -96,6 +107,4 @@ def load_subject(
     model: Path | None, data: Path | None, model_options: ModelOptions, options: DataOptions, seed: int
 ) -> tuple[Network, str, Samples]:
     net, name = load_model(model, model_options)
-    if model is None and options.range is None:
-        options = replace(options, range=_EXAMPLE_RANGE)
-    return net, name, load_samples(data, net, options, seed)
+    return net, name, load_samples(data, net, with_example_inputs(model, options), seed)

@@ -39,8 +39,14 @@ class Task:
             context.with_resource(folder.reserved(output.out.expanduser()))
         context.with_resource(_noting_compilation())
 
-    def is_gated_on(self, metric: str) -> bool:
-        return any(name == metric for name, _ in self._limits)
+    @property
+    def gated(self) -> bool:
+        return bool(self._limits)
+
+    def require(self, metric: str, is_measured: bool, remedy: str) -> None:
+        """Refuse a gate that could never fail."""
+        if not is_measured and any(name == metric for name, _ in self._limits):
+            raise InputError(f"there is no {metric} for --fail-above to judge; give {remedy}")
 
     def running(self, options: RunOptions) -> running.RunOptions:
         """The verbs' keywords for ``options``."""

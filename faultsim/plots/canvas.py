@@ -1,5 +1,6 @@
 """What all figures share: colours, fresh axes, and labels that stay text."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..names import printable
 # Told apart with any kind of colour vision (Okabe & Ito).
 MEASURED, PREDICTED, MARKED, MUTED = "#0072B2", "#D55E00", "#009E73", "#8A8F98"
 HEAT = "YlOrRd"
-_LONGEST_LABEL = 28
+_LONGEST_LABEL, _MOST_TICKS = 24, 16
 
 
 def axes(ax: Axes | None, xlabel: str = "", ylabel: str = "") -> Axes:
@@ -36,15 +37,18 @@ def finite(values: ArrayLike) -> Any:
     return np.where(np.isfinite(array), array, np.nan)
 
 
-def spans_decades(*values: ArrayLike, least: float = 30) -> bool:
-    """Whether a logarithmic axis can show all the finite values, and shows them better."""
+def scale(*values: ArrayLike) -> str:
+    """Logarithmic if that can show all the finite values, and they span more than a decade or so."""
     shown = np.concatenate([np.ravel(finite(each)) for each in values])
     shown = shown[~np.isnan(shown)]
-    return bool(len(shown) and shown.min() > 0 and shown.max() > least * shown.min())
+    return "log" if len(shown) and 0 < 30 * shown.min() < shown.max() else "linear"
 
 
-def scale(*values: ArrayLike) -> str:
-    return "log" if spans_decades(*values) else "linear"
+def layer_ticks(ax: Axes, names: Sequence[str]) -> None:
+    """Rows at 0, 1, 2... from the top down, as many of them named as fit."""
+    step = 1 + len(names) // _MOST_TICKS
+    ax.set_yticks(range(0, len(names), step), names[::step])
+    ax.set_ylim(len(names) - 0.5, -0.5)
 
 
 def legend(ax: Axes) -> Axes:

@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..analysis import Sensitivity
 from ..names import layer_name, neuron_name
-from .canvas import HEAT, MEASURED, MUTED, axes, finite, label, legend
+from .canvas import HEAT, MEASURED, MUTED, axes, finite, label, layer_ticks, legend
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Relevance: TypeAlias = "Sensitivity | pd.Series"
+
+_MOST_STRIPES = 200
 
 
 def _series(relevance: Relevance) -> "pd.Series":
@@ -28,14 +30,15 @@ def _series(relevance: Relevance) -> "pd.Series":
 def relevance_map(relevance: Relevance, ax: Axes | None = None) -> Axes:
     """A strip for each layer, with its neurons in order, coloured by relevance."""
     ax, values = axes(ax, "neurons, first to last"), _series(relevance)
-    shades = Normalize(0, np.nan_to_num(finite(values)).max() or 1)
+    shades = PowerNorm(0.5, 0, np.nan_to_num(finite(values)).max() or 1)
     layers = list(values.groupby(level="layer"))
     for row, (_, each) in enumerate(layers):
-        strip = ax.imshow(finite(each)[None], HEAT, shades, aspect="auto", interpolation="nearest")
-        strip.set_extent((0, 1, row + 0.45, row - 0.45))
-    ax.set(xticks=[], ylim=(len(layers) - 0.5, -0.5))
-    rows = range(0, len(layers), 1 + len(layers) // 16)
-    ax.set_yticks(rows, [f"{layer_name(layers[row][0])} ({len(layers[row][1])})" for row in rows])
+        # Where neurons must share a stripe, the most relevant of them shows.
+        edges = np.unique(np.linspace(0, len(each), _MOST_STRIPES + 1).astype(int))
+        stripes = np.fmax.reduceat(finite(each), edges[:-1])
+        strip = ax.pcolormesh(edges / len(each), [row - 0.45, row + 0.45], stripes[None], cmap=HEAT, norm=shades)
+    ax.set_xticks([])
+    layer_ticks(ax, [f"{layer_name(layer)} ({len(each)})" for layer, each in layers])
     ax.spines[:].set_visible(False)
     ax.figure.colorbar(strip, ax=ax, label="relevance")
     return ax

@@ -1,1 +1,1 @@
-"""Results put into words, tables and figures: a `Section` for each command, shown in a terminal or saved with a page."""
+"""Results in words, tables and figures: a `Section` for each command, shown in a terminal or saved with a page."""

@@ -14,7 +14,7 @@ from ..names import printable
 from .section import Chart, Report
 from .text import FORMAT_VERSION, cells
 
-_INCHES, _DOTS_AN_INCH = (5.2, 3.6), 150
+_INCHES, _DOTS_AN_INCH = (4.4, 3.2), 170
 _SIGNATURE = f'<meta name="generator" content="faultsim report {FORMAT_VERSION}">'
 # Users' text is escaped, so it can never hold these tags.
 _SECTION = re.compile(r'<section id="(?P<name>[a-z-]+)">\s*<h2>(?P<title>.*?)</h2>.*?</section>', re.DOTALL)

@@ -14,7 +14,7 @@ from ..injection.measurement import Measurement
 from ..records import METRICS
 from . import trust
 from .section import Chart, Section, Table
-from .wording import counted, listed, number, percent, site_name, with_margin, with_names
+from .wording import counted, number, percent, site_name, stopped_early, with_margin, with_names
 
 _SHOWN = 10
 _MEANINGS = {
@@ -81,8 +81,10 @@ def _weakness(comparison: Comparison, measured: Measurement) -> list[str]:
     if not total:
         return ["The robustness r is infinite: to first order, no neuron moves the outputs on these inputs."]
     half = int((relevance.sort_values(ascending=False).cumsum() < total / 2).sum()) + 1
-    weakest = (f"The robustness is r = {number(sensitivity.robustness)}. Most relevant is "
-               f"{site_name(sensitivity.most_relevant, names)}, with {percent(relevance.max() / total)} of the relevance")  # fmt: skip
+    name, share = site_name(sensitivity.most_relevant, names), percent(relevance.max() / total)
+    weakest = (
+        f"The robustness is r = {number(sensitivity.robustness)}. Most relevant is {name}, with {share} of the whole"
+    )
     if measured.most_relevant != sensitivity.most_relevant:
         weakest += f"; the largest faults did most harm at {site_name(measured.most_relevant, names)}"
     return [
@@ -98,8 +100,7 @@ def _precision(measured: Sequence[Measurement]) -> list[str]:
     reached = max(each.precision("D") for each in measured)
     exact = how == "quadrature" and all(each.stopped_by == "end" for each in measured)
     outcome = "there is no sampling error" if exact else f"D is known to ±{percent(reached, 2)} or better"
-    early = sorted({f"--{each.stopped_by}" for each in measured if each.stopped_by in ("seconds", "blocks")})
-    stopped = f", stopped by {listed(early)}" if early else ""
+    stopped = stopped_early(each.stopped_by for each in measured)
     return [f"Measured by {how} in {presentations}{stopped}: for these inputs {outcome}."]
 
 

@@ -1,6 +1,7 @@
 """Numbers and counts, as people read them."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
@@ -28,12 +29,23 @@ def percent(share: float, digits: int = 3) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(items: Iterable[object]) -> str:
     *most, last = map(str, items)
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def stopped_early(reasons: Iterable[str]) -> str:
+    """A clause on the options that cut runs short, if any did."""
+    options = sorted({f"--{reason}" for reason in reasons if reason in ("seconds", "blocks")})
+    return f", stopped by {listed(options)}" if options else ""
+
+
+def fault_name(fault: object) -> str:
+    """As Python spells it, with long numbers rounded."""
+    return re.sub(r"\d+\.\d{5,}(e[-+]\d+)?", lambda match: number(float(match[0])), str(fault))
 
 
 def site_name(site: Sequence[int], input_names: Sequence[str] | None) -> str:
