@@ -20,6 +20,11 @@ class SiteList(NamedTuple):
     """The sites, sorted by level. Each array has one entry a site, or none where its default holds for all."""
 
     on_parameters: bool
+    length: int
+    groups: int  # levels that have sites
+    weighted: bool
+    scaled: bool
+    shielded: bool
     consecutive: bool  # the sites are a run of neurons, one each
     neuron: Array  # int32: the faulty neuron, or the one that owns the parameter, numbered through all levels
     source: Array  # int32: the unit that a weight reads, or BIAS
@@ -52,7 +57,7 @@ class Lanes(NamedTuple):
     site: Array  # int32, as are the next three
     neuron: Array
     level: Array
-    column: Array
+    column: Array  # scratch: where its column starts, or its row of the ledger
     words: Array  # uint32
     step: Array  # float64
     amount: Array  # drawn for this presentation; this and the rest are in the network's precision
@@ -94,11 +99,12 @@ def fill_row(row: Pointer, value: float) -> None:
 
 
 @routine
-def deal_groups(sites: SiteList, groups: int, state: Pointer, quota: Pointer, turns: int, lanes: Lanes) -> None:
+def deal_groups(sites: SiteList, state: Pointer, quota: Pointer, turns: int, lanes: Lanes) -> None:
     """Draw the group of each of a lane's ``quota`` presentations, and keep only the counts.
 
     The order of independent faults does not matter. Taking them level by level lets a tile skip the layers below.
     """
+    groups = sites.groups
     for group in range(groups):
         fill_row(lanes.bounds + group * LANES, 0)
     for turn in range(turns if groups > 1 else 0):
@@ -123,18 +129,18 @@ def pool_groups(groups: int, bounds: Pointer) -> None:
 
 
 @inlined
-def draw_sites(sites: SiteList, groups: int, weighted: bool, state: Pointer, turn: int, lanes: Lanes) -> None:
+def draw_sites(sites: SiteList, state: Pointer, turn: int, lanes: Lanes) -> None:
     """Draw each lane's site within the group that `deal_groups` gave this turn."""
     fill_words(state, lanes.words, LANES)
     for lane in range(0, LANES, STEP):
         start = like(load(lanes.site, 0), 0)
         stop = like(start, sites.group_starts[1])
-        for group in range(1, groups):
+        for group in range(1, sites.groups):
             reached = load(lanes.bounds, (group - 1) * LANES + lane) <= turn
             start, stop = where(reached, stop, start), where(reached, sites.group_starts[group + 1], stop)
         scaled = convert(load(lanes.words, lane), np.uint64) * convert(convert(stop - start, np.uint32), np.uint64)
         store(lanes.site, lane, start + convert(scaled >> 32, np.int32))
-    if weighted:
+    if sites.weighted:
         fill_words(state, lanes.words, LANES)
         for lane in range(LANES):
             site = lanes.site[lane]
@@ -232,6 +238,10 @@ def aim(
                 _copy_columns(first, net.sizes[level], count, not clean.shared, out)
             else:
                 _gather_columns(net.columns + net.offsets[level], lanes.column, count, out)
+    if sites.scaled:
+        gather_row(sites.unit, lanes.site, lanes.unit)
+    if sites.shielded:
+        gather_row(sites.exposed, lanes.site, lanes.exposed)
     if needs_values:
         for lane in range(LANES):
             lanes.y[lane] = lanes.before[lane] = clean_at(clean.y, lanes.neuron[lane], lane, clean.shared)

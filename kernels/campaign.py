@@ -20,30 +20,18 @@ from .aiming import (
     gather_row,
     pool_groups,
 )
-from .compiler import inlined, kernel, routine
+from .compiler import inlined, kernel
 from .effects import BY_TURN, REPLACE, Effect, draw, strike
 from .layers import Storage, Trace, at_level, empty_trace, load_inputs, trace_forward
+from .ledger import Ledger, count_bits, credit_sites, credit_visits, record_worst, worst_so_far
 from .memory import LANES, Array, Pointer, aligned, pointers, prefetch, tile
 from .moments import COUNTED, Moments, close_strata, close_visits, collapse, empty_moments, mirror_single_output
 from .packing import Packed
 from .propagation import Wave, empty_wave, propagate
 from .shuffles import row_sum
 from .streams import empty_state, start_stream
-from .tally import (
-    SITE_COLUMNS,
-    Judge,
-    Tables,
-    Verdicts,
-    count_bits,
-    count_masked,
-    credit_sites,
-    empty_verdicts,
-    expect,
-    record_worst,
-    take_stratum,
-    tally,
-)
-from .vectors import STEP, load, store
+from .tally import Judge, Verdicts, empty_verdicts, expect, take_stratum, tally
+from .vectors import STEP
 
 
 class Block(NamedTuple):
@@ -70,8 +58,6 @@ class Workspace(NamedTuple):
     head: Array  # and its logits and probabilities, as tiles
     inputs: Array  # int64 rows: of each visit,
     repeats: Array  # and its repeats
-    keys: Array  # int32: where in the table of sites each lane adds
-    staggers: Array  # and in which copy
     state: Array
     lanes: Lanes
     wave: Wave
@@ -81,15 +67,13 @@ class Workspace(NamedTuple):
 
 def empty_workspace(net: Packed) -> Workspace:
     dtype, outputs = net.parameters.dtype, net.sizes[-1]
-    (inputs, repeats), (keys, staggers) = tile(2, np.int64), tile(2, np.int32)
+    inputs, repeats = tile(2, np.int64)
     return Workspace(
         empty_trace(net),
         aligned((3, net.starts[-1] + STEP), dtype),
         tile(2 * outputs, dtype),
         inputs,
         repeats,
-        keys,
-        staggers,
         empty_state(),
         empty_lanes(net),
         empty_wave(net),
@@ -98,24 +82,34 @@ def empty_workspace(net: Packed) -> Workspace:
     )
 
 
-@routine
-def _list_visits(block: Block, first: int, count: int, rows: int, inputs: Pointer, repeats: Pointer) -> None:
+@inlined
+def _load_visits(net: Packed, block: Block, first: int, count: int, x: Pointer, rows: int, space: Workspace) -> None:
     lap, place = divmod(first, rows)
-    row = (block.offset + place * block.stride) % rows
+    row, ahead = (block.offset + place * block.stride) % rows, LANES * block.stride % rows
     for lane in range(LANES):
-        inputs[lane], repeats[lane] = row, block.repeats + (lap < block.longer_laps) if lane < count else 0
+        space.inputs[lane], space.repeats[lane] = row, block.repeats + (lap < block.longer_laps) if lane < count else 0
+        prefetch(x + _wrapped(row + ahead, rows) * net.sizes[0])  # for the next tile
         if lane + 1 < count:
-            place, row = place + 1, row + block.stride - (rows if row + block.stride >= rows else 0)
-            lap, place = (lap + 1, 0) if place == rows else (lap, place)
+            lap, place, row = lap + (place + 1 == rows), _wrapped(place + 1, rows), _wrapped(row + block.stride, rows)
+    load_inputs(net, x, 0, space.inputs, count, space.trace.y)
 
 
 @inlined
-def _clean_pass(net: Packed, trace: Trace, shared: bool, visit: int, single: Pointer, head: Pointer) -> Clean:
+def _wrapped(row: int, rows: int) -> int:
+    return row - rows if row >= rows else row
+
+
+@inlined
+def _clean_pass(net: Packed, shared: bool, visit: int, space: Workspace) -> Clean:
+    """The trace as the lanes see it: each its own visit, or all this one."""
+    trace, head = space.trace, space.head
+    for lane in range(LANES):
+        space.lanes.input[lane] = space.inputs[visit if shared else lane]
     logits, shares = at_level(net, trace.z, net.depth), at_level(net, trace.slope, net.depth)
     if not shared:
         return Clean(trace.z, trace.y, trace.slope, logits, shares, False)
     neurons, outputs = net.starts[net.depth + 1], net.sizes[net.depth]
-    z, y, slope = single, single + (neurons + STEP), single + 2 * (neurons + STEP)
+    z, y, slope = space.single, space.single + (neurons + STEP), space.single + 2 * (neurons + STEP)
     for neuron in range(neurons):
         at = neuron * LANES + visit
         z[neuron], y[neuron], slope[neuron] = trace.z[at], trace.y[at], trace.slope[at]
@@ -126,18 +120,73 @@ def _clean_pass(net: Packed, trace: Trace, shared: bool, visit: int, single: Poi
 
 
 @inlined
-def _plan_stratum(block: Block, visit: int, start: int, repeats: Pointer, lanes: Lanes, quota: Pointer) -> int:
-    """Give each lane its number of turns and, unless sites are drawn, its site. Returns the most turns."""
-    if not block.shared:
+def _plan_stratum(block: Block, sites: SiteList, visit: int, start: int, space: Workspace) -> int:
+    """Give each lane its number of turns, and its site or the levels of its sites. Returns the most turns."""
+    lanes, quota, repeats = space.lanes, space.moments.quota, space.repeats
+    if block.shared:
+        for lane in range(LANES):
+            inside = start + lane < block.first_site + block.sites
+            lanes.site[lane] = start + lane if inside else lanes.site[lane - 1]
+            quota[lane] = (repeats[visit] - lane + LANES - 1) // LANES if block.independent else repeats[visit] * inside
+    else:
         fill_row(lanes.site, start)
         for lane in range(LANES):
             quota[lane] = repeats[lane]
-        return int(repeats[0])
-    for lane in range(LANES):
-        inside = start + lane < block.first_site + block.sites
-        lanes.site[lane] = start + lane if inside else lanes.site[lane - 1]
-        quota[lane] = (repeats[visit] - lane + LANES - 1) // LANES if block.independent else repeats[visit] * inside
-    return int(quota[0])
+    turns = int(quota[0])
+    if block.independent:
+        deal_groups(sites, space.state, quota, turns, lanes)
+        if block.shared:
+            pool_groups(sites.groups, lanes.bounds)
+    elif sites.weighted:
+        gather_row(sites.weight, lanes.site, space.moments.importance)
+    return turns
+
+
+@inlined
+def _run_stratum(
+    net: Packed,
+    storage: Storage | None,
+    sites: SiteList,
+    effect: Effect,
+    judge: Judge,
+    block: Block,
+    clean: Clean,
+    turns: int,
+    space: Workspace,
+    ledger: Ledger,
+) -> None:
+    """Each turn is a tile of presentations: aim, draw, strike, propagate, tally."""
+    lanes, outputs, moments, verdicts = space.lanes, space.wave.y, space.moments, space.verdicts
+    drawn, channels = block.independent, net.sizes[net.depth] + 1
+    lowest, highest, counted = 0, 0, False
+    for turn in range(turns):
+        if drawn:
+            draw_sites(sites, space.state, turn, lanes)
+        if drawn or turn == 0:
+            lowest, highest = aim(net, storage, sites, clean, not drawn, block.needs_values, lanes)
+        draw(effect, space.state, turn, lanes)
+        strike(net, storage, sites, effect, lowest, highest, lanes)
+        propagate(net, storage, clean, lanes, sites.on_parameters, lowest, highest, space.wave)
+        weight, to_beat = effect.weights[turn] if effect.draw == BY_TURN else 1.0, worst_so_far(net, ledger)
+        masked, worse = tally(net, storage, judge, outputs, turn, weight, drawn, to_beat, moments, verdicts)
+        counted |= masked or judge.detailed
+        if worse:
+            record_worst(net, storage, clean, sites.on_parameters, outputs, lanes, verdicts, ledger)
+        if storage is not None and effect.action > REPLACE:
+            count_bits(lanes, verdicts, moments.importance, ledger)
+        if turn == turns - 1 and channels == 2:
+            mirror_single_output(moments.stratum)
+        if turn == turns - 1 and not drawn:
+            take_stratum(moments, channels, verdicts.pending)
+        if turn == turns - 1 or drawn:
+            credit_sites(lanes, not (drawn or block.shared), judge.detailed, verdicts, ledger)
+            if counted:
+                credit_visits(judge.detailed, channels, verdicts.pending, moments)
+            counted = False
+    if drawn and block.shared:  # the lanes are one stratum
+        collapse(moments.stratum, 3 * channels + 1, moments.stratum, 0)
+        collapse(moments.quota, 1, moments.quota, 0)
+    close_strata(moments, judge.centres, channels)
 
 
 @kernel
@@ -149,115 +198,39 @@ def run_block(
     rules: Judge,
     block: Block,
     x: Array,
-    space: Workspace,
-    tables: Tables,
+    workspace: Workspace,
+    tables: Ledger,
     sums: Array,
 ) -> None:
     """Fill ``tables``, and ``sums`` (3, rows) with the totals, within and between of `Moments`.
 
-    If the block holds only some of the sites, its visits are left open in ``space.moments``.
+    If the block holds only some of the sites, its visits are left open in the workspace's moments.
     """
-    net, storage, sites, effect, judge = pointers((packed, stored, site_list, fault, rules))
-    trace, single, head, inputs, repeats, keys, staggers, state, lanes, wave, moments, verdicts = pointers(space)
-    table, logged, bits, worst = pointers(tables)
-    channels, groups = net.sizes[net.depth] + 1, len(site_list.group_starts) - 1
-    visit_rows, last_worst = 2 * channels + COUNTED, (len(tables.worst) - 1) * tables.worst.shape[1]
-    every = block.sites if block.independent else LANES if block.shared else 1
-    log_length, any_masked = 0, False
-    ahead = LANES * block.stride % len(x)
-    copies = tables.sites.shape[1]
-    for lane in range(LANES):
-        staggers[lane] = lane % copies * SITE_COLUMNS
-    start_stream(state, block.seed, block.stream)
-    fill_row(lanes.unit, 1)
-    fill_row(lanes.exposed, 1)
+    net, storage, sites, effect, judge, space, ledger = pointers(
+        (packed, stored, site_list, fault, rules, workspace, tables)
+    )
+    moments, channels = space.moments, net.sizes[net.depth] + 1
+    sites_at_once = block.sites if block.independent else LANES if block.shared else 1
+    start_stream(space.state, block.seed, block.stream)
+    fill_row(space.lanes.unit, 1)
+    fill_row(space.lanes.exposed, 1)
     fill_row(moments.importance, 1)
     for first in range(block.first_visit, block.first_visit + block.visits, LANES):
         count = min(LANES, block.first_visit + block.visits - first)
-        _list_visits(block, first, count, len(x), inputs, repeats)
-        load_inputs(net, pointers(x), 0, inputs, count, trace.y)
-        for lane in range(LANES):  # the next tile's inputs, which are scattered through memory
-            row = inputs[lane] + ahead
-            prefetch(pointers(x) + (row - len(x) if row >= len(x) else row) * x.shape[1])
-        trace_forward(net, storage, trace)
+        _load_visits(net, block, first, count, pointers(x), len(x), space)
+        trace_forward(net, storage, space.trace)
         for visit in range(count if block.shared else 1):
-            clean = _clean_pass(net, trace, block.shared, visit, single, head)
-            for lane in range(LANES):
-                lanes.input[lane] = inputs[visit if block.shared else lane]
+            clean = _clean_pass(net, block.shared, visit, space)
             if judge.detailed:
-                expect(net, judge, clean, lanes.input, verdicts)
-            for start in range(block.first_site, block.first_site + block.sites, every):
-                turns = _plan_stratum(block, visit, start, repeats, lanes, moments.quota)
-                if block.independent:
-                    deal_groups(sites, groups, state, moments.quota, turns, lanes)
-                    if block.shared:
-                        pool_groups(groups, lanes.bounds)
-                elif len(site_list.weight):
-                    gather_row(sites.weight, lanes.site, moments.importance)
-                lowest = highest = 0
-                for turn in range(turns):
-                    if block.independent:
-                        draw_sites(sites, groups, len(site_list.alias) > 0, state, turn, lanes)
-                    if block.independent or turn == 0:
-                        lowest, highest = aim(
-                            net, storage, sites, clean, not block.independent, block.needs_values, lanes
-                        )
-                        if len(site_list.unit):
-                            gather_row(sites.unit, lanes.site, lanes.unit)
-                        if len(site_list.exposed):
-                            gather_row(sites.exposed, lanes.site, lanes.exposed)
-                    draw(effect, state, turn, lanes)
-                    strike(net, storage, sites, effect, lowest, highest, lanes)
-                    propagate(net, storage, clean, lanes, sites.on_parameters, lowest, highest, wave)
-                    weight = effect.weights[turn] if effect.draw == BY_TURN else 1.0
-                    masked, worse = tally(
-                        net,
-                        storage,
-                        judge,
-                        wave.y,
-                        turn,
-                        weight,
-                        block.independent,
-                        worst[last_worst],
-                        moments,
-                        verdicts,
-                    )
-                    if masked:
-                        count_masked(verdicts)
-                        any_masked = True
-                    if worse:
-                        record_worst(
-                            net, storage, clean, sites.on_parameters, wave.y, lanes, verdicts, worst, len(tables.worst)
-                        )
-                    if effect.action > REPLACE:
-                        count_bits(lanes, verdicts, moments.importance, tables.bits.shape[1], bits)
-                    if channels == 2 and turn == turns - 1:
-                        mirror_single_output(moments.stratum)
-                    if block.independent or turn == turns - 1:
-                        if not block.independent:
-                            take_stratum(moments, channels, verdicts.pending)
-                        for lane in range(0, LANES, STEP):
-                            store(
-                                keys,
-                                lane,
-                                (load(lanes.site, lane) - block.first_site) * (copies * SITE_COLUMNS)
-                                + load(staggers, lane),
-                            )
-                        for lane in range(LANES if len(tables.logged) else 0):
-                            keys[lane], logged[log_length] = log_length * SITE_COLUMNS, lanes.site[lane]
-                            log_length += verdicts.weight[lane] > 0
-                        alike = not (block.independent or block.shared)
-                        credit_sites(judge, keys, alike, any_masked, channels, moments, verdicts.pending, table)
-                        any_masked = False
-                if block.independent and block.shared:
-                    collapse(moments.stratum, 3 * channels + 1, moments.stratum, 0)
-                    collapse(moments.quota, 1, moments.quota, 0)
-                close_strata(moments, judge.centres, channels)
+                expect(net, judge, clean, space.lanes.input, space.verdicts)
+            for start in range(block.first_site, block.first_site + block.sites, sites_at_once):
+                turns = _plan_stratum(block, sites, visit, start, space)
+                _run_stratum(net, storage, sites, effect, judge, block, clean, turns, space, ledger)
             if block.shared:
-                collapse(moments.running, visit_rows, moments.visits, visit)
+                collapse(moments.running, 2 * channels + COUNTED, moments.visits, visit)
         for lane in range(LANES):
-            moments.sizes[lane] = repeats[lane] * (1 if block.independent else len(site_list.neuron))
-        if block.sites == len(site_list.neuron):
+            moments.sizes[lane] = space.repeats[lane] * (1 if block.independent else sites.length)
+        if block.sites == sites.length:
             visits = moments.visits if block.shared else moments.running
             close_visits(visits, moments.sizes, judge.centres, channels, moments.between, moments.totals)
     for kind, tiles in enumerate((moments.totals, moments.within, moments.between)):

@@ -1,27 +1,22 @@
-"""Judging each presentation, and counting it by site and by bit."""
+"""Judging each presentation, and adding it to its lane's sums."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .aiming import Clean, Lanes, clean_at
-from .compiler import inlined, kernel, routine
+from .aiming import Clean, clean_at
+from .compiler import inlined, routine
 from .layers import Storage
 from .memory import LANES, Array, Pointer, tile
-from .moments import COUNTED, HALF_STEP, Moments, add_channel, add_to, load_half
+from .moments import HALF_STEP, Moments, add_channel, add_to, load_half
 from .packing import Packed
-from .shuffles import add_rows_by_lane, row_sum
 from .vectors import Vector, convert, fma, lane_bits, like, maximum, minimum, store, where
 
 NO_DECISION, ARGMAX, ARGMIN, THRESHOLD = range(4)
-COLUMNS = ("hits", "sum", "squares", "masked", "critical", "non_finite", "wrong", "error")
-HITS, SUM, SQUARES, MASKED, CRITICAL, NON_FINITE, WRONG, ERROR = range(len(COLUMNS))
-SITE_COLUMNS = len(COLUMNS)
+COLUMNS = 8  # of the sums that a site keeps:
+HITS, SUM, SQUARES, MASKED, CRITICAL, NON_FINITE, WRONG, ERROR = range(COLUMNS)
 OUTCOMES = ("tolerable", "masked", "critical", "non_finite")
-RECORD = ("delta", "outcome", "input", "site", "before", "after", "low_bits", "high_bits")
-_RECORD_LENGTH = len(RECORD)
-COPIES = 8  # of a short table, so that neighbouring lanes do not wait for each other
+OUTCOME_COUNT = len(OUTCOMES)
 
 
 class Judge(NamedTuple):
@@ -48,15 +43,8 @@ class Verdicts(NamedTuple):
     label: Array
 
 
-class Tables(NamedTuple):
-    sites: Array  # (rows, 1 or COPIES, COLUMNS)
-    logged: Array  # int32: if not empty, rows are a log of presentations, and this has the site of each
-    bits: Array  # (levels, bits, OUTCOMES, COPIES)
-    worst: Array  # (faults, RECORD + outputs), by falling Delta
-
-
 def empty_verdicts(outputs: int) -> Verdicts:
-    pending, (expected, targets) = tile(SITE_COLUMNS, np.float64), tile(2 * outputs, np.float64).reshape(2, outputs, -1)
+    pending, (expected, targets) = tile(COLUMNS, np.float64), tile(2 * outputs, np.float64).reshape(2, outputs, -1)
     # A fresh site's hits are the presentation's weight, so they share a row.
     return Verdicts(pending, pending[HITS], expected, targets, *tile(4, np.float64))
 
@@ -176,14 +164,11 @@ def tally(
         least, most = minimum(least, delta) if lane else delta, maximum(most, delta)
     if judge.detailed:
         _classify(net, storage, judge, wave, verdicts)
-    return lane_bits(least == 0) != 0, lane_bits(most > worst_so_far) != 0
-
-
-@inlined
-def count_masked(verdicts: Verdicts) -> None:
-    for lane in range(0, LANES, HALF_STEP):
+    any_masked = lane_bits(least == 0) != 0
+    for lane in range(0, LANES if any_masked else 0, HALF_STEP):
         masked = where(load_half(verdicts.delta, lane) == 0, load_half(verdicts.weight, lane), 0)
-        add_to(verdicts.pending, MASKED * LANES + lane, masked, 1)
+        add_to(pending, MASKED * LANES + lane, masked, 1)
+    return any_masked, lane_bits(most > worst_so_far) != 0
 
 
 @inlined
@@ -193,81 +178,3 @@ def take_stratum(moments: Moments, channels: int, pending: Pointer) -> None:
         store(pending, HITS * LANES + lane, load_half(moments.quota, lane))
         store(pending, SUM * LANES + lane, load_half(moments.stratum, (channels - 1) * LANES + lane))
         store(pending, SQUARES * LANES + lane, load_half(moments.stratum, (2 * channels - 1) * LANES + lane))
-
-
-@routine
-def record_worst(
-    net: Packed,
-    storage: Storage | None,
-    clean: Clean,
-    on_parameters: bool,
-    wave: Pointer,
-    lanes: Lanes,
-    verdicts: Verdicts,
-    worst: Pointer,
-    rows: int,
-) -> None:
-    outputs = net.sizes[net.depth]
-    width = _RECORD_LENGTH + outputs
-    for lane in range(LANES):
-        delta, place = verdicts.delta[lane], rows - 1
-        if delta > worst[place * width] and verdicts.weight[lane] > 0:
-            while place and delta > worst[(place - 1) * width]:
-                place -= 1
-            for at in range(rows * width - 1, (place + 1) * width - 1, -1):
-                worst[at] = worst[at - width]
-            row = worst + place * width
-            row[0], row[1], row[2], row[3] = delta, verdicts.outcome[lane], lanes.input[lane], lanes.site[lane]
-            row[4] = lanes.before[lane] if on_parameters else clean_at(clean.y, lanes.neuron[lane], lane, clean.shared)
-            row[5] = row[4] + lanes.amount[lane] if storage is None else lanes.after[lane]
-            row[6], row[7] = lanes.mask[lane] & 0xFFFFFFFF, (lanes.mask[lane] >> 32) & 0xFFFFFFFF
-            for i in range(outputs):
-                y, scale, shift = wave[i * LANES + lane], net.output_scale[i], net.output_shift[i]
-                moved = np.float64(y) + clean_at(clean.y, net.starts[net.depth] + i, lane, clean.shared)
-                row[_RECORD_LENGTH + i] = moved * scale + shift if storage is None else y * scale + shift
-
-
-@routine
-def count_bits(lanes: Lanes, verdicts: Verdicts, importance: Pointer, width: int, bits: Pointer) -> None:
-    for lane in range(LANES):
-        mask, weight = lanes.mask[lane], verdicts.weight[lane] * importance[lane]
-        while mask:
-            place = lanes.level[lane] * width + trailing_zeros(mask)
-            bits[(place * 4 + int(verdicts.outcome[lane])) * COPIES + (lane & (COPIES - 1))] += weight
-            mask &= mask - 1
-
-
-@inlined
-def credit_sites(
-    judge: Judge,
-    keys: Pointer,
-    alike: bool,
-    any_masked: bool,
-    channels: int,
-    moments: Moments,
-    pending: Pointer,
-    table: Pointer,
-) -> None:
-    """Move what is pending to the visits, and to the sites at ``keys``, which are all one if ``alike``."""
-    columns = SITE_COLUMNS if judge.detailed else CRITICAL
-    if alike:
-        for column in range(columns):
-            table[keys[0] + column] += row_sum(pending + column * LANES)
-    else:
-        for column in range(0, columns, 4):
-            for lane in range(0, LANES, 4):
-                add_rows_by_lane(pending + (column * LANES + lane), keys + lane, table + column)
-    for column in range(MASKED, columns if any_masked or judge.detailed else 0):
-        for lane in range(0, LANES, HALF_STEP):
-            counted = load_half(pending, column * LANES + lane)
-            if column < MASKED + COUNTED:
-                row = 2 * channels + column - MASKED
-                add_to(moments.running, row * LANES + lane, counted, load_half(moments.importance, lane))
-            store(pending, column * LANES + lane, like(counted, 0))
-
-
-@kernel
-def add_logged(table: Array, sites: Array, log: Array) -> None:
-    for entry in range(len(sites)):
-        for column in range(SITE_COLUMNS):
-            table[sites[entry], column] += log[entry, column]

@@ -59,6 +59,11 @@ def _site_list(experiment: Experiment, dtype: DTypeLike) -> SiteList:
         units = experiment.exposed * (1 if units is None else units)
     return SiteList(
         on_parameters=sites.source is not None,
+        length=len(sites),
+        groups=len(starts) - 1,
+        weighted=sites.weights is not None,
+        scaled=units is not None,
+        shielded=experiment.exposed is not None,
         consecutive=bool((np.diff(sites.numbers) == 1).all()),
         neuron=sites.numbers,
         source=_array(sites.source, np.int32),

@@ -10,8 +10,8 @@ import numpy as np
 from ..checks import Floats
 from ..errors import InputError
 from ..faults import BitFlip, Noise, StuckBit
-from ..kernels import tally
 from ..kernels.campaign import Block, Workspace, empty_workspace, run_block
+from ..kernels.ledger import WORST_KEPT, Ledger, add_logged, empty_ledger
 from ..kernels.memory import LANES
 from ..kernels.moments import COUNTED, close_split_visits
 from ..running import Job, Sums
@@ -21,8 +21,6 @@ from .experiment import Experiment
 from .schedule import Schedule, clean_cost
 from .variants import Variants
 
-WORST_KEPT = 20
-_FEW_SITES = 64
 _PILOT_STREAM = 2**56  # past every block's
 _PILOT_PRESENTATIONS = 256
 _SAFE_IN_FLOAT32 = (1e-20, 1e20)
@@ -121,24 +119,15 @@ class Campaign(Job):
         )
         return done + (next_done - done) * (blocks % self.stride) // self.stride
 
-    def _empty_tables(self, rows: int, copies: int = 1, *, logged: bool = False) -> tally.Tables:
-        net, fault = self.experiment.net, self.experiment.fault
+    def _empty_ledger(self, first_site: int, sites: int, drawn: int | None) -> Ledger:
+        fault = self.experiment.fault
         width = fault.format.encoding.width if isinstance(fault, BitFlip | StuckBit) else 0
-        return tally.Tables(
-            np.zeros((rows, copies, tally.SITE_COLUMNS)),
-            np.zeros(rows if logged else 0, np.int32),
-            np.zeros((len(net.weights) + 1, width, len(tally.OUTCOMES), tally.COPIES)),
-            np.full((WORST_KEPT, len(tally.RECORD) + net.n_outputs), -1.0),
-        )
+        return empty_ledger(self._arguments.packed, first_site, sites, width, drawn)
 
     def start(self) -> Sums:
-        tables = self._empty_tables(self.schedule.sites)
-        total = {
-            "sums": np.zeros((3, self._rows)),
-            "sites": tables.sites[:, 0],
-            "bits": tables.bits[..., 0].copy(),
-            "worst": tables.worst,
-        }
+        ledger = self._empty_ledger(0, self.schedule.sites, None)
+        total = {"sums": np.zeros((3, self._rows)), "sites": ledger.sites[:, 0], "worst": ledger.worst}
+        total["bits"] = ledger.bits.sum(axis=-1)
         return total | ({"open": np.zeros((self._rows, LANES))} if self.stride > 1 else {})
 
     def compute(self, block: int) -> Sums:
@@ -166,28 +155,21 @@ class Campaign(Job):
         )
 
     def _run(self, arguments: Arguments, block: Block) -> Sums:
-        # Where there are more sites than presentations, a log is shorter than a table.
-        log_length = block.visits * (block.repeats + 1) + 1
-        logged = block.independent and log_length < block.sites
-        copies = tally.COPIES if block.independent and block.sites <= _FEW_SITES and not logged else 1
-        tables = self._empty_tables(log_length if logged else block.sites, copies, logged=logged)
-        sums = np.empty((3, self._rows))
+        drawn = block.visits * (block.repeats + 1) if block.independent else None
+        ledger, sums = self._empty_ledger(block.first_site, block.sites, drawn), np.empty((3, self._rows))
         rows = self.experiment.rows.view()
         rows.flags.writeable = False
         try:
             space = self._workspaces.pop()
         except IndexError:
             space = empty_workspace(arguments.packed)
-        run_block(*arguments, block, rows, space, tables, sums)
-        part = {
-            "sums": sums,
-            "sites": tables.sites.sum(axis=1) if copies > 1 else tables.sites[:, 0],
-            "worst": tables.worst,
-        }
-        if logged:
-            part["logged"] = tables.logged
-        if tables.bits.size:
-            part["bits"] = tables.bits.sum(axis=-1)
+        run_block(*arguments, block, rows, space, ledger, sums)
+        sites = ledger.sites.sum(axis=1) if ledger.copies > 1 else ledger.sites[:, 0]
+        part = {"sums": sums, "sites": sites, "worst": ledger.worst}
+        if ledger.logs:
+            part["logged"] = ledger.logged[1:]
+        if ledger.width:
+            part["bits"] = ledger.bits.sum(axis=-1)
         if block.sites < self.schedule.sites:
             visits = space.moments.visits if block.shared else space.moments.running
             part["open"], part["sizes"] = visits.copy(), space.moments.sizes.copy()
@@ -199,7 +181,7 @@ class Campaign(Job):
         for name in part.keys() & {"sums", "bits", "open"}:
             total[name] += part[name]
         if "logged" in part:
-            tally.add_logged(total["sites"], np.array(part["logged"]), np.array(part["sites"]))
+            add_logged(total["sites"], part["logged"], part["sites"])
         else:
             first = block % self.stride * self.schedule.block_sites
             total["sites"][first : first + len(part["sites"])] += part["sites"]

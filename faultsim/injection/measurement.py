@@ -12,6 +12,7 @@ from ..checks import Floats
 from ..errors import InputError
 from ..faults import BitFlip, Fault, Noise, StuckBit
 from ..kernels import tally
+from ..kernels.ledger import RECORD
 from ..records import METRICS, Z_95, Deviation, Record
 from ..running import Sums
 from ..sites import Sites
@@ -259,7 +260,7 @@ class Measurement(Record):
         import pandas as pd
 
         found = self._tables["worst"][self._tables["worst"][:, 0] > 0]
-        record = dict(zip(tally.RECORD, found.T, strict=False))
+        record = dict(zip(RECORD, found.T, strict=False))
         table = self._sites.index()[record["site"].astype(int)].to_frame(index=False)
         table.insert(0, "input", record["input"].astype(int))
         if isinstance(self.fault, BitFlip | StuckBit):
@@ -268,7 +269,7 @@ class Measurement(Record):
             table["bit"] = pd.Series([each[0] if len(each) == 1 else each for each in bits])
         table["before"], table["after"] = record["before"], record["after"]
         table["delta"], table["outcome"] = record["delta"], [tally.OUTCOMES[int(code)] for code in record["outcome"]]
-        return table.join(pd.DataFrame(found[:, len(tally.RECORD) :]).add_prefix("output_"))
+        return table.join(pd.DataFrame(found[:, len(RECORD) :]).add_prefix("output_"))
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd

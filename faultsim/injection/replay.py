@@ -11,6 +11,7 @@ from ..checks import Floats
 from ..errors import InputError
 from ..faults import BitFlip, Fault, Noise, RandomValue, StuckAt, StuckBit
 from ..kernels import tally
+from ..kernels.ledger import RECORD
 from ..network import Network
 from .experiment import CampaignOptions, Decision, prepare
 from .job import Campaign
@@ -73,6 +74,6 @@ def replay(
     )
     schedule = plan(experiment.net, experiment.sites, 1, 1, independent=False, divisible=False, seed=0)
     found = Campaign(experiment, schedule, listed(experiment, None)).compute(0)["worst"][0]
-    record = dict(zip(tally.RECORD, found.tolist(), strict=False))
-    outputs = np.array(found[len(tally.RECORD) :])
+    record = dict(zip(RECORD, found.tolist(), strict=False))
+    outputs = np.array(found[len(RECORD) :])
     return Replay(record["before"], record["after"], outputs, record["delta"], tally.OUTCOMES[int(record["outcome"])])
