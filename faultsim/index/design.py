@@ -213,7 +213,8 @@ def largest_tolerance(
     with question.running(_SEARCH_JOBS, fault=space, limit=limit) as run:
         search = _Search(question, space, limit, "size", run)
         search.require(0)
-        good, bad, factor = 0.0, min(space.size or 1, most), 2
+        good: float = 0
+        bad, factor = min(space.size or 1, most), 2
         while good < most and search.passes(bad):
             good, bad, factor = bad, min(bad * factor, most), factor**2
         if good == _FARTHEST:

@@ -1,7 +1,7 @@
 """The result of one index."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +10,11 @@ import numpy as np
 from .. import checks
 from ..checks import Floats
 from ..errors import InputError
+from ..hardware import Quantized
 from ..network import Network
 from . import counting
 from .linearized import linearized_mean
-from .samplers import Sampler, split_like
+from .samplers import FlipSampler, Sampler, split_like
 from .spaces import Space
 from .study import Study
 
@@ -123,6 +124,12 @@ class RobustnessIndex:
             raise InputError(f"draw {draw} has a parameter that is not finite, which no Network holds; "
                              f"parameters({draw}) gives its arrays")  # fmt: skip
         return self._study.net.replace(weights, biases)
+
+    def quantized(self, draw: int) -> Quantized:
+        """For bit faults: the network of one draw, with its neurons too held in the format, as it was scored."""
+        if not isinstance(self._sampler, FlipSampler):
+            raise InputError(f"{self.fault} leaves the network unquantised; ask for network({draw})")
+        return replace(self._sampler.hardware, net=self.network(draw))
 
     def parameters(self, draw: int) -> tuple[list[Floats], list[Floats]]:
         """The weights and the biases of one draw."""

@@ -165,6 +165,7 @@ class ScipySampler(Sampler):
 class FlipSampler(Sampler):
     def __init__(self, space: BitErrors | BitFaults, hardware: Quantized, choice: Choice, seed: int) -> None:
         super().__init__(hardware.net, choice, seed)
+        self.hardware = hardware
         scales = np.column_stack([hardware.weight_scales, hardware.bias_scales]).ravel()
         self._law = perturbations.FlipLaw(
             encoding=space.format.encoding,

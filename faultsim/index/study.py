@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from .. import checks
 from ..checks import Floats
+from ..decisions import class_boundary, classes
 from ..dynamic import DynamicModel, Signals, loop_outputs
 from ..errors import InputError, ModelError
 from ..kernels import losses
@@ -71,7 +72,7 @@ class Study:
         if self.reference == "targets":
             self.targets = self._checked_targets(y)
         code = losses.NO_LOSS if callable(loss) else LOSSES[loss]
-        self.scoring = losses.Scoring(code, bound, 1.0 if decision == "argmax" else -1.0, _threshold(self.net))
+        self.scoring = losses.Scoring(code, bound, 1.0 if decision == "argmax" else -1.0, class_boundary(self.net))
 
     def _take_series(self, model: DynamicModel, u: Signals, y: Signals) -> tuple[Floats, float]:
         """The measured outputs of the scored steps, and the bound of divergence."""
@@ -95,7 +96,7 @@ class Study:
         rows, outputs = self.scored_rows, self.net.n_outputs
         if self.loss == "misclassification":
             return checks.as_labels(y, rows, max(outputs, 2))[:, None].astype(np.float64)
-        if outputs > 1 and checks.as_floats(y, "y").shape == (rows,) != (outputs,):
+        if outputs > 1 and checks.as_floats(y, "y").size == rows:
             if not callable(self.loss):
                 raise InputError(f"y has one value a row but the network has {outputs} outputs; "
                                  "for class labels choose loss='misclassification'")  # fmt: skip
@@ -136,9 +137,7 @@ class Study:
         self.check_finite(outputs)
         if self.loss != "misclassification":
             return outputs
-        signed, edge = outputs * self.scoring.sign, self.scoring.threshold * self.scoring.sign
-        classes = signed.argmax(axis=1, keepdims=True) if self.net.n_outputs > 1 else signed > edge
-        return np.asarray(classes, np.float64)
+        return classes(self.net, outputs, self.decision)[:, None].astype(np.float64)
 
     def is_finite(self, outputs: Floats) -> bool:
         return bool(np.abs(outputs).max() <= self.scoring.bound)
@@ -163,9 +162,3 @@ class Study:
             found = f"an array of shape {value.shape}" if value.size != 1 else repr(value.item())
             raise InputError(f"the loss returned {found}; it must return one number, and inf for a failure")
         return float(number)
-
-
-def _threshold(net: Network) -> float:
-    """Between the two classes of a single output: the middle of a probability's range, or else the sign."""
-    middle = 0.5 if net.activations[-1] in ("sigmoid", "gaussian", "rbf") else 0.0
-    return float(middle * net.output_stage.scale[0] + net.output_stage.shift[0])
