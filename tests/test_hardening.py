@@ -163,3 +163,11 @@ def test_report():
     assert fs.improvement(before, after, x, [3, -3]).after["rmse"] == 0
     with pytest.raises(fs.ModelError, match="differ"):
         fs.improvement(before, network_of("tanh"), x)
+
+
+def test_report_counts_changed_decisions():
+    before = fs.Network.from_arrays([np.eye(3)], [np.zeros(3)], ["linear"])
+    after, x = before.replace(biases=[[0, 0, 1.5]]), [[3, 0, 1], [2, 0, 1], [1, 2, 0], [0, 1, 2]]
+    shares = [fs.improvement(before, after, x, decision=each).after["agreement"] for each in ("argmax", "argmin")]
+    assert shares == [3 / 4, 3 / 4]
+    assert fs.improvement(before, after, x[:2], decision="argmin").after["agreement"] == 1

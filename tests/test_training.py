@@ -56,8 +56,9 @@ def test_gradient_under_faults(name):
 
 
 @pytest.mark.parametrize(
-    ("last", "classes"), [("softmax", 3), ("log_softmax", 3), ("linear", 3), ("sigmoid", 3), ("sigmoid", 1), ("linear", 1)]
-)  # fmt: skip
+    ("last", "classes"),
+    [("softmax", 3), ("log_softmax", 3), ("linear", 3), ("sigmoid", 3), ("sigmoid", 1), ("linear", 1)],
+)
 def test_gradient_of_cross_entropy(last, classes):
     net = fs.Network.random([2, 4, classes], "tanh", output=last)
     x, labels = inputs_for(net, 70), np.arange(70) % max(classes, 2)
@@ -192,11 +193,12 @@ def test_noise_lowers_the_error_under_that_fault(surface, fault):
     net, x, y = surface
     plain, rng = fs.train(net, x, y, max_iterations=300), np.random.default_rng(5)
     noisy = fs.train(net, x, y, noise=fault, passes=10, max_iterations=100)
-    errors = [
-        np.mean((struck_outputs(n, np.tile(x, (20, 1)), *draw_strikes(n, x, fault, 20, rng)[1:]).T - np.tile(y, 20)) ** 2)
-        for n in (plain, noisy)
-    ]  # fmt: skip
-    assert errors[1] < 0.8 * errors[0]
+
+    def error(net):
+        outputs = struck_outputs(net, np.tile(x, (20, 1)), *draw_strikes(net, x, fault, 20, rng)[1:])
+        return np.mean((outputs[:, 0] - np.tile(y, 20)) ** 2)
+
+    assert error(noisy) < 0.8 * error(plain)
 
 
 def test_strikes_are_the_faults_that_they_name():

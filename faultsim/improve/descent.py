@@ -11,6 +11,7 @@ from scipy import optimize
 from threadpoolctl import ThreadpoolController
 
 from ..checks import Floats
+from ..kernels.memory import Array
 from ..network import Network
 
 Objective = Callable[[Floats], tuple[float, Floats]]
@@ -26,6 +27,11 @@ def with_parameters(net: Network, parameters: Floats) -> Network:
     sizes = [array.size for layer in zip(net.weights, net.biases, strict=True) for array in layer]
     parts = np.split(parameters, np.cumsum(sizes)[:-1])
     return net.replace([part.reshape(w.shape) for part, w in zip(parts[::2], net.weights, strict=True)], parts[1::2])
+
+
+def by_layer(net: Network, values: Array) -> list[Array]:
+    """One value a neuron, as an array for each layer, the inputs first."""
+    return np.split(values, np.cumsum(net.sizes)[:-1])
 
 
 def centre_and_reach(columns: Floats) -> tuple[Floats, Floats]:

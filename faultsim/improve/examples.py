@@ -104,6 +104,12 @@ def split_runs(runs: Runs, share: float, rng: np.random.Generator, *, at_random:
     return part(order[:kept]), part(order[kept:])
 
 
+def restarted(runs: Runs, horizon: int) -> Runs:
+    """The runs cut into pieces, each of which starts from the measured outputs."""
+    starts = np.flatnonzero((np.arange(len(runs.x)) - np.repeat(runs.starts, runs.lengths)) % horizon == 0)
+    return runs._replace(starts=starts, lengths=np.diff(starts, append=len(runs.x)))
+
+
 def make_runs(rows: Floats, targets: Floats, lengths: Array | None = None, fed: Array = NO_FEEDBACK) -> Runs:
     """Runs, by default of one row each, under a squared loss in which each output counts relative to its range."""
     lengths = np.ones(len(rows), np.int64) if lengths is None else lengths

@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import checks
@@ -26,6 +27,7 @@ class Improvement(Record):
 
     ``before`` and ``after`` each hold ``rmse``, ``total_relevance`` (R), ``robustness`` (r), ``entropy`` (H),
     ``scaled_relevance`` (the sum of rho times the neuron's deviation), ``largest_relevance``, ``sites``, and ``D``.
+    With a decision there is also ``agreement``: the share of the inputs at which it is that of the targets.
     """
 
     fault: Fault
@@ -59,6 +61,7 @@ def improvement(
     y: ArrayLike | None = None,
     *,
     fault: Fault = DEFAULT_FAULT,
+    decision: Literal["argmax", "argmin"] | None = None,
     threads: int | None = None,
 ) -> Improvement:
     """Error, relevance and the true D of a network before and after a change. Give inputs that the change has not seen.
@@ -68,13 +71,15 @@ def improvement(
     first, second = checks.instance(before, Network, "before"), checks.instance(after, Network, "after")
     if (first.n_inputs, first.n_outputs) != (second.n_inputs, second.n_outputs):
         raise ModelError(f"{first} and {second} differ in their inputs or outputs; give two networks for one task")
+    checks.one_of(decision, "decision", (None, "argmax", "argmin"))
     rows = checks.as_rows(x, first.n_inputs)
-    targets = as_targets(first, rows, y)
+    targets, choose = as_targets(first, rows, y), np.argmin if decision == "argmin" else np.argmax
 
     def figures(net: Network) -> dict[str, float]:
         sensitivity = analyze(net, rows, curvature=None, threads=threads)
         return {
             "rmse": rmse(net, rows, targets),
+            **({"agreement": float((choose(net(rows), 1) == choose(targets, 1)).mean())} if decision else {}),
             "total_relevance": sensitivity.total_relevance,
             "robustness": sensitivity.robustness,
             "entropy": sensitivity.entropy,

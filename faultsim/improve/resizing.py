@@ -12,6 +12,7 @@ from ..checks import Floats
 from ..errors import ModelError
 from ..hardware import neuron_statistics
 from ..network import Network
+from .descent import by_layer
 from .errors import AccuracyError
 from .examples import as_targets, rmse
 
@@ -32,7 +33,7 @@ def split(net: Network, x: ArrayLike, *, budget: int) -> Network:
         site = queue[0][1]
         copies[site] += 1
         heapq.heapreplace(queue, (-relevance[site] / copies[site], site))
-    layers = list(pairwise(_by_layer(net, copies)))
+    layers = list(pairwise(by_layer(net, copies)))
     limits.PARAMETERS.check(sum(below.sum() * above.sum() for below, above in layers), "the split network")
     weights = [
         (w / below).repeat(below, axis=1).repeat(above, axis=0)
@@ -64,10 +65,6 @@ def prune(net: Network, x: ArrayLike, y: ArrayLike | None = None, *, max_rmse: f
             return net
 
 
-def _by_layer(net: Network, values: NDArray[np.generic]) -> list[np.ndarray]:
-    return np.split(values, np.cumsum(net.sizes)[:-1])
-
-
 def _resizable(net: Network) -> NDArray[np.intp]:
     """The hidden neurons that feed a weighted sum. A distance to a centre has no weights to share or bias to fold."""
     sites = np.flatnonzero(np.repeat([False, *(name != "rbf" for name in net.activations[1:]), False], net.sizes))
@@ -85,9 +82,9 @@ def _least_relevant_first(net: Network, rows: Floats) -> NDArray[np.intp]:
 
 
 def _without(net: Network, sites: NDArray[np.intp], means: Floats) -> Network:
-    kept = _by_layer(net, ~np.isin(np.arange(len(means)), sites))
+    kept = by_layer(net, ~np.isin(np.arange(len(means)), sites))
     weights, biases = [], []
-    for w, b, mean, (below, above) in zip(net.weights, net.biases, _by_layer(net, means), pairwise(kept), strict=False):
+    for w, b, mean, (below, above) in zip(net.weights, net.biases, by_layer(net, means), pairwise(kept), strict=False):
         weights.append(w[above][:, below])
         biases.append((b + w[:, ~below] @ mean[~below])[above])
     return net.replace(weights, biases)

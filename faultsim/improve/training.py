@@ -18,7 +18,7 @@ from ..faults import Fault
 from ..kernels.fitting import SQUARED, Runs
 from ..network import Network
 from .descent import Coordinates, centre_and_reach, descend, parameters_of, with_parameters
-from .examples import Fit, Loss, constant_loss, dynamic_runs, make_runs, split_runs, static_runs
+from .examples import Fit, Loss, constant_loss, dynamic_runs, restarted, split_runs, static_runs
 from .strikes import check_noise, draw_strikes
 
 Model = TypeVar("Model", Network, DynamicModel)
@@ -26,6 +26,7 @@ Validation: TypeAlias = float | tuple[Signals, Signals] | None
 
 _WINDOW, _LEAST_GAIN = 100, 2e-3  # converged: so many steps lower the loss by less than this share
 _NEGLIGIBLE = 1e-12  # a loss, on targets of unit size, that leaves nothing to gain
+_HORIZONS = (1, 4, 16, 64)
 _PATIENCE = 200  # steps without a lower validation loss
 _PRESENTATIONS = 16_384  # faults drawn at a time: enough that the network cannot learn them by heart
 _FIRST_ROUND, _LONGEST_ROUND, _LEAST_ROUND_GAIN = 25, 200, 0.01
@@ -80,12 +81,15 @@ def train(
         raise InputError("passes counts the faults of each row; give noise too, or leave it out")
 
     coordinates, parameters = _starting_point(net, runs, course.clean)
-    course.judge = held_out and Fit(network, held_out)
-    course.begin(parameters)
+    if course.report:
+        course.report(0, parameters)
     if len(runs.fed) and not course.clean.loss(parameters) < constant_loss(runs):
-        # From a poor start the closed loop's loss is full of traps, so first fit one step ahead.
-        one_step = make_runs(runs.x, runs.targets)
-        parameters = course.run(Fit(network, one_step), coordinates, parameters, min(_WINDOW // 2, course.left // 2))
+        # From a poor start a long closed loop is full of traps, so first predict over shorter horizons.
+        for horizon in _HORIZONS:
+            fit = Fit(network, restarted(runs, horizon))
+            parameters = course.run(fit, coordinates, parameters, min(_WINDOW, course.left // 4))
+    if held_out:
+        course.judge_by(Fit(network, held_out), parameters)
     if noise is None:
         parameters = course.run(course.clean, coordinates, parameters, course.left)
     else:
@@ -154,10 +158,8 @@ class _Course:
     best_loss: float = math.inf
     best_step: int = 0
 
-    def begin(self, parameters: Floats) -> None:
-        self.best, self.best_loss = parameters, self.judge.loss(parameters) if self.judge else math.inf
-        if self.report:
-            self.report(0, parameters)
+    def judge_by(self, judge: Fit, start: Floats) -> None:
+        self.judge, self.best, self.best_loss, self.best_step = judge, start, judge.loss(start), self.steps
 
     def on_target(self, parameters: Floats) -> bool:
         return self.target is not None and self.clean.rmse(parameters) <= self.target
