@@ -64,7 +64,7 @@ class Group(NamedTuple):
     """The runs in the lanes. Runs are numbered through all the passes."""
 
     first: int
-    count: int
+    used: int
     width: int  # the last axis of `errors`
 
 
@@ -87,10 +87,10 @@ def _forward(
     net: Packed, runs: Runs, n_fed: int, strikes: Strikes, struck: bool, group: Group, step: int, space: Workspace
 ) -> None:
     trace = space.trace
-    load_inputs(net, runs.x, 0, space.rows, group.count, trace.y)
+    load_inputs(net, runs.x, 0, space.rows, group.used, trace.y)
     for k in range(n_fed):
         unit, output, lag = runs.fed[3 * k], runs.fed[3 * k + 1], runs.fed[3 * k + 2]
-        for lane in range(group.count if step >= lag else 0):
+        for lane in range(group.used if step >= lag else 0):
             error = space.errors[_history(net, group, step - lag, output) + lane]
             value = runs.x[space.rows[lane] * net.sizes[0] + unit] + error
             trace.y[unit * LANES + lane] = stage_input(net, unit, value)
@@ -109,7 +109,7 @@ def _score(net: Packed, runs: Runs, live: int, group: Group, step: int, space: W
     loss = squares = sizes = 0.0
     for i in range(outputs):
         kept = _history(net, group, step, i)
-        for lane in range(group.count):
+        for lane in range(group.used):
             at, error = top + i * LANES + lane, 0.0
             if live >> lane & 1:
                 target = runs.targets[space.rows[lane] * outputs + i]
@@ -134,8 +134,8 @@ def _backward(
     for i in range(net.sizes[net.depth]):
         kept = _history(net, group, step, i)
         for lane in range(LANES):
-            pull = space.errors[kept + lane] if lane < group.count else 0.0
-            if runs.loss == SQUARED and lane < group.count:
+            pull = space.errors[kept + lane] if lane < group.used else 0.0
+            if runs.loss == SQUARED and lane < group.used:
                 pull = (2 * runs.emphasis[i] * pull + space.echoes[kept + lane]) * net.output_scale[i]
             seed[i * LANES + lane] = pull
     for layer in range(net.depth - 1, -1, -1):
@@ -150,7 +150,7 @@ def _backward(
     for k in range(n_fed):
         unit, output, lag = runs.fed[3 * k], runs.fed[3 * k + 1], runs.fed[3 * k + 2]
         stage = net.input_stage + 4 * unit
-        for lane in range(group.count if step >= lag else 0):
+        for lane in range(group.used if step >= lag else 0):
             earlier = _history(net, group, step - lag, output) + lane
             if stage[0] <= runs.x[space.rows[lane] * net.sizes[0] + unit] + space.errors[earlier] <= stage[1]:
                 space.echoes[earlier] += space.back[unit * LANES + lane] * stage[2]
@@ -163,7 +163,7 @@ def _place(runs: Runs, n_runs: int, n_rows: int, struck: bool, group: Group, ste
     lap, run = divmod(group.first, n_runs)
     for lane in range(LANES):
         space.rows[lane] = runs.starts[run] + min(step, runs.lengths[run] - 1)
-        lasts = lane < group.count and step < runs.lengths[run]
+        lasts = lane < group.used and step < runs.lengths[run]
         space.strikes[lane] = lap * n_rows + space.rows[lane] if struck and lasts else -1
         live |= int(lasts) << lane
         lap, run = (lap, run + 1) if run + 1 < n_runs else (lap + 1, 0)

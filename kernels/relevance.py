@@ -27,7 +27,7 @@ from .shuffles import row_sum
 from .vectors import STEP, fma, like, load, sqrt, store
 
 RELEVANCE, VALUES, SQUARES = range(3)
-"""The rows of the sums: over inputs, each neuron's smoothed sum_i |mu_i|, its offset from a centre, and that squared."""
+"""The sums over inputs: each neuron's smoothed sum_i |mu_i|, its offset from a centre, and that squared."""
 
 
 class Smoothing(NamedTuple):

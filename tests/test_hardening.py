@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from test_training import assert_gradient, rmse
 
 import faultsim as fs
 import reference
@@ -7,7 +8,6 @@ from examples import ACTIVATIONS, inputs_for, network_of, staged
 from faultsim.improve.descent import parameters_of
 from faultsim.improve.robust_objective import RobustObjective
 from faultsim.kernels.relevance import Smoothing
-from test_training import assert_gradient, rmse
 
 
 def windows(series):
@@ -34,6 +34,7 @@ def assert_threefold(series):
     limit = max(0.025, 1.5 * rmse(plain, x, y))
     hardened = fs.harden(plain, x, y, max_rmse=limit)
     assert rmse(hardened, x, y) <= limit
+    assert np.abs(parameters_of(hardened)).max() < 5 * np.abs(parameters_of(plain)).max()
     assert rmse(hardened, held_x, held_y) <= 1.3 * limit
     assert fs.sweep(hardened, held_x, fs.Uniform(0.1)).D <= fs.sweep(plain, held_x, fs.Uniform(0.1)).D / 3
 

@@ -48,7 +48,7 @@ def _are_labels(net: Network, rows: Floats, y: ArrayLike) -> bool:
 
 def _one_hot(net: Network, rows: Floats, y: ArrayLike) -> Floats:
     labels = checks.as_labels(y, len(rows), net.n_outputs)
-    return (labels[:, None] == np.arange(net.n_outputs)).astype(np.float64)
+    return np.array(labels[:, None] == np.arange(net.n_outputs), np.float64)
 
 
 def rmse(net: Network, rows: Floats, targets: Floats) -> float:

@@ -15,7 +15,7 @@ from ..faults import Noise, Uniform
 from ..hardware import NeuronStatistics, neuron_statistics
 from ..kernels.relevance import Smoothing
 from ..network import Network
-from .descent import Coordinates, by_layer, centre_and_reach, descend, parameters_of, with_parameters
+from .descent import Coordinates, Objective, by_layer, centre_and_reach, descend, parameters_of, with_parameters
 from .errors import AccuracyError
 from .examples import Fit, as_targets, make_runs, rmse
 from .robust_objective import HOMOGENEOUS, RobustObjective, entropy, has_activation
@@ -23,7 +23,8 @@ from .strikes import draw_strikes
 
 DEFAULT_FAULT = Uniform(0.1)
 
-_ROUNDS = 10
+_MOST_ROUNDS, _SHORTEST_ROUND = 10, 150  # each round starts L-BFGS afresh
+_TETHER = 0.02  # what moving the weights by their own length adds to ln R
 _PROBES = 16
 _MARGIN = 0.997  # the share of the limit that is aimed at, since the constraint is met from either side
 _FLOOR = 0.03  # of the mean |mu|
@@ -90,13 +91,14 @@ class _Search:
         """The start and the end of each round of the augmented Lagrangian method, if they are within the limit."""
         net, objective = self.start, self.objective
         yield net
-        coordinates = self._balanced(net)
-        for length in np.diff(np.unique(np.linspace(0, self.steps, _ROUNDS + 1).astype(int))).tolist():
+        coordinates, tethered = self._balanced(net), self._tethered(net)
+        rounds = int(np.clip(self.steps // _SHORTEST_ROUND, 1, _MOST_ROUNDS))
+        for length in np.diff(np.linspace(0, self.steps, rounds + 1).astype(int)).tolist():
             seen, rho = neuron_statistics(net, self.rows), objective.rho(parameters_of(net))
             if not rho.any():
                 return
             objective.smoothing = _smoothing(net, seen, rho, self.fault)
-            parameters = descend(objective, coordinates, parameters_of(net), length)
+            parameters = descend(tethered, coordinates, parameters_of(net), length)
             excess = objective.terms(parameters).excess
             objective.multiplier = max(0.0, objective.multiplier + objective.penalty * excess)
             objective.penalty = min(_PENALTY_GROWTH * objective.penalty, _HIGHEST_PENALTY)
@@ -111,6 +113,22 @@ class _Search:
         strikes = draw_strikes(net, self.rows, self.fault, passes, np.random.default_rng(self.seed))
         measured = Fit(net, make_runs(self.rows, net(self.rows)), strikes).deviation(parameters)
         return math.log(measured) - self.beta * entropy(self.objective.rho(parameters)) if measured else -math.inf
+
+    def _tethered(self, net: Network) -> Objective:
+        """The objective with a slight pull towards the weights of ``net``.
+
+        Without it they grow tenfold for the last few percent of R, and no longer fit a short number format.
+        """
+        home = parameters_of(net)
+        is_weight = parameters_of(net.replace([np.ones_like(w) for w in net.weights], [0 * b for b in net.biases]))
+        stiffness = is_weight / self.coordinates.scale**2
+        stiffness *= _TETHER / (stiffness @ home**2 or 1)
+
+        def tethered(parameters: Floats) -> tuple[float, Floats]:
+            (value, gradient), pull = self.objective(parameters), stiffness * (parameters - home)
+            return value + float(pull @ (parameters - home)), gradient + 2 * pull
+
+        return tethered
 
     def _balanced(self, net: Network) -> Coordinates:
         """Coordinates in which each parameter moves the output about equally. In deep networks they differ by decades.

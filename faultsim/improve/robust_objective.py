@@ -55,8 +55,11 @@ class RobustObjective:
         self._packed = packed._replace(parameters=packed.parameters.copy())
         self._rows, self._targets, self._limit, self._beta = rows, targets, limit, beta
         self.ceilings = spread_ceilings(net, rows)
-        tiles = [tile(count, np.float64) for count in (neurons, neurons, neurons, 1, 3 * len(self.ceilings))]
-        self._space = relevance.Workspace(empty_trace(packed), empty_slopes(packed), *tiles, empty_partials(packed))
+        blurred, to_y, to_z = tile(3 * neurons, np.float64).reshape(3, neurons, -1)
+        live, totals = tile(1, np.float64), tile(3 * len(self.ceilings), np.float64)
+        self._space = relevance.Workspace(
+            empty_trace(packed), empty_slopes(packed), blurred, to_y, to_z, live, totals, empty_partials(packed)
+        )
         self.smoothing = self._exact = relevance.Smoothing(0.0, np.zeros(neurons), np.zeros(neurons))
         self.multiplier, self.penalty = 0.5, 2.0
 

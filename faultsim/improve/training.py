@@ -81,15 +81,13 @@ def train(
         raise InputError("passes counts the faults of each row; give noise too, or leave it out")
 
     coordinates, parameters = _starting_point(net, runs, course.clean)
-    if course.report:
-        course.report(0, parameters)
+    course.begin(parameters, held_out and Fit(network, held_out))
     if len(runs.fed) and not course.clean.loss(parameters) < constant_loss(runs):
         # From a poor start a long closed loop is full of traps, so first predict over shorter horizons.
+        course.grace = len(_HORIZONS) * _WINDOW
         for horizon in _HORIZONS:
             fit = Fit(network, restarted(runs, horizon))
             parameters = course.run(fit, coordinates, parameters, min(_WINDOW, course.left // 4))
-    if held_out:
-        course.judge_by(Fit(network, held_out), parameters)
     if noise is None:
         parameters = course.run(course.clean, coordinates, parameters, course.left)
     else:
@@ -157,15 +155,18 @@ class _Course:
     best: Floats = field(default_factory=lambda: np.empty(0))
     best_loss: float = math.inf
     best_step: int = 0
+    grace: int = 0  # the steps before patience starts to run out
 
-    def judge_by(self, judge: Fit, start: Floats) -> None:
-        self.judge, self.best, self.best_loss, self.best_step = judge, start, judge.loss(start), self.steps
+    def begin(self, start: Floats, judge: Fit | None) -> None:
+        self.judge, self.best, self.best_loss = judge, start, judge.loss(start) if judge else math.inf
+        if self.report:
+            self.report(0, start)
 
     def on_target(self, parameters: Floats) -> bool:
         return self.target is not None and self.clean.rmse(parameters) <= self.target
 
     def is_over(self, parameters: Floats) -> bool:
-        stale = self.judge is not None and self.steps - self.best_step >= _PATIENCE
+        stale = self.judge is not None and self.steps - max(self.best_step, self.grace) >= _PATIENCE
         return not self.left or stale or self.on_target(parameters)
 
     def run(self, fit: Fit, coordinates: Coordinates, start: Floats, most: int) -> Floats:
