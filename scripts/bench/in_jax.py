@@ -22,6 +22,7 @@ Layers = Sequence[tuple[Array, Array]]
 
 _BATCH = 1024  # presentations at once: few enough for the caches, enough to hide the loop
 _LOOP_BATCH = 256
+_MU_VALUES = 2**19  # in a layer's batch of mu
 _WIDE = 100  # from this width on, a campaign is faster with a presentation in each row
 _ACTIVATIONS: dict[str, Callable[[Array, float], Array]] = {
     "linear": lambda z, _: z,
@@ -82,6 +83,7 @@ def _batches(workload: Workload, repeats: int = 1, most: int = _BATCH) -> tuple[
     copies = _largest_divisor(repeats, most // workload.inputs)
     rows = np.tile(workload.net.input_stage(workload.rows()), (copies, 1))
     lanes = _largest_divisor(len(rows), most)
+    lanes = lanes if 4 * lanes > most else len(rows)  # one large batch is faster than many slivers
     return rows.reshape(-1, lanes, rows.shape[1]).transpose(0, 2, 1), repeats // copies
 
 
@@ -104,21 +106,21 @@ def _magnitudes(uniform: Array) -> Array:
 def independent(workload: Workload) -> Callable[[], Sums]:
     net, (batches, passes) = workload.net, _batches(workload, workload.passes)
     starts, lanes = [0, *accumulate(net.sizes)], batches.shape[2]
+    in_rows = max(net.sizes) >= _WIDE
 
     def faulty(layers: Layers, y: Array, site: Array, size: Array) -> Array:
         for k, (weights, biases) in enumerate(layers):
             neurons = jnp.arange(starts[k], starts[k + 1])
-            if max(net.sizes) < _WIDE:
-                z = weights @ (y + jnp.where(neurons[:, None] == site, size, 0)) + biases
-                y = _activate(net, k, z)
-            else:
+            if in_rows:
                 z = (y + jnp.where(site[:, None] == neurons, size[:, None], 0)) @ weights.T + biases.T
                 y = _activate(net, k, z.T).T
-        return y if max(net.sizes) < _WIDE else y.T
+            else:
+                y = _activate(net, k, weights @ (y + jnp.where(neurons[:, None] == site, size, 0)) + biases)
+        return y.T if in_rows else y
 
     def on_batch(layers: Layers, item: tuple[Array, Array]) -> Sums:
         x, key = item
-        clean, x = _forward(net, layers, x), x if max(net.sizes) < _WIDE else x.T
+        clean, x = _forward(net, layers, x), x.T if in_rows else x
 
         def present(sums: Sums, key: Array) -> tuple[Sums, None]:
             where, how_far = jax.random.uniform(key, (2, lanes))
@@ -185,10 +187,13 @@ def first_order(workload: Workload) -> Callable[[], Sums]:
             mu = jnp.tensordot(weights.T, pullback(mu)[0], 1)
             size = abs(mu)
             total = sum(size[:, i] for i in range(net.n_outputs))
-            parts.insert(0, Sums(total.sum(axis=1), jnp.square(total).sum(), size.sum((0, 2)), (mu * mu).sum((0, 2))))
+            # XLA runs these sums faster as products than as reductions.
+            plain, squares = size @ jnp.ones(y.shape[1]), jnp.einsum("nol,nol->no", size, size)
+            parts.insert(0, Sums(plain.sum(axis=1), jnp.vdot(total, total), plain.sum(axis=0), squares.sum(axis=0)))
         return _joined(parts)
 
-    return _compiled(lambda layers, x: _summed(partial(on_batch, layers), x), workload, _batches(workload)[0])
+    most = min(max(_MU_VALUES // (max(net.sizes) * net.n_outputs), 128), _BATCH)
+    return _compiled(lambda layers, x: _summed(partial(on_batch, layers), x), workload, _batches(workload, 1, most)[0])
 
 
 def _perturbed(layers: Layers, key: Array, draws: tuple[int, ...] = ()) -> Layers:

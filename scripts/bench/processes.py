@@ -14,9 +14,19 @@ import faultsim as fs
 
 from . import page
 from .timing import Stopwatch
-from .workloads import standard
+from .workloads import network, standard
 
 SCRIPTS = Path(__file__).resolve().parents[1]
+COMMANDS = (
+    "--help",
+    "run deep.onnx x.csv --out results",
+    "run deep.onnx x.csv",
+    "run",
+    "sweep deep.onnx x.csv",
+    "index deep.onnx x.csv",
+    "rank small.onnx smaller.onnx x.csv",
+    "harden small.onnx x.csv --max-rmse 0.02",
+)
 
 
 def _python(*arguments: str | Path, variables: Mapping[str, str] | None = None) -> str:
@@ -35,22 +45,21 @@ def script(name: str) -> str:
 
 
 def commands(stopwatch: Stopwatch) -> str:
-    """On an ONNX file and a CSV table of 5-50x6-5. They share a cache of compiled kernels that starts empty."""
-    workload, rows = standard()["5-50x6-5"], []
-    with tempfile.TemporaryDirectory() as name:
-        paths = {"MODEL": Path(name, "model.onnx"), "DATA": Path(name, "inputs.csv"), "DIR": Path(name, "results")}
-        workload.net.save(paths["MODEL"])
-        np.savetxt(paths["DATA"], workload.rows(), delimiter=",")
-        for line in (
-            "--help",
-            "run MODEL DATA --out DIR",
-            "run MODEL DATA",
-            "run",
-            "sweep MODEL DATA",
-            "index MODEL DATA",
-        ):
+    """On ONNX files and a CSV table. The commands share a cache of compiled kernels, which starts empty."""
+    workloads, rows = standard(), []
+    nets = {
+        "deep.onnx": workloads["5-50x6-5"].net,
+        "small.onnx": workloads["5-10-10-1"].net,
+        "smaller.onnx": network((5, 6, 6, 1), "sigmoid", "linear"),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {name: Path(folder, name) for name in (*nets, "x.csv", "results")}
+        for name, net in nets.items():
+            net.save(paths[name])
+        np.savetxt(paths["x.csv"], workloads["5-50x6-5"].rows(), delimiter=",")
+        for line in COMMANDS:
             words = (paths.get(word, word) for word in line.split())
-            call = partial(_python, "-m", "faultsim", *words, variables={"NUMBA_CACHE_DIR": f"{name}/cache"})
+            call = partial(_python, "-m", "faultsim", *words, variables={"NUMBA_CACHE_DIR": f"{folder}/cache"})
             first, *later = (stopwatch.once(call) for _ in range(stopwatch.turns))
             rows.append([f"`faultsim {line}`", page.duration(first), page.duration(min(later))])
     return page.table(["Command", "First run", "Later runs"], rows)

@@ -85,7 +85,9 @@ def other_shapes() -> list[Workload]:
     small, deep = (standard()[name].net for name in ("5-10-10-1", "5-50x6-5"))
     return [
         Workload("odd widths: 7-37-23-3 sigmoid", network((7, 37, 23, 3), "sigmoid", "sigmoid"), 777, 536),
-        Workload("tanh: 6-32-32-1", network((6, 32, 32, 1), "tanh", "linear"), 1000, 490, (*_USUAL, _NOE), None, 300, 512),
+        Workload(
+            "tanh: 6-32-32-1", network((6, 32, 32, 1), "tanh", "linear"), 1000, 490, (*_USUAL, _NOE), None, 300, 512
+        ),
         Workload("softmax: 20-64-32-10 ReLU", network((20, 64, 32, 10), "relu", "softmax"), 1000, 348),
         Workload("one input: 5-10-10-1", small, 1, 10**6, INJECT),
         Workload("one input: 5-50x6-5", deep, 1, 305_000, INJECT),
