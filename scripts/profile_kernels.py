@@ -39,7 +39,7 @@ def _training(workload: Workload) -> Job:
 
 def _in_rows(index: Callable[..., Job], workload: Workload, **options: Any) -> Job:
     job = index(workload, eta=0.9, **options)
-    return job._replace(count=job.count * workload.inputs)
+    return job._replace(work=job.work * workload.inputs)
 
 
 class Kernel(NamedTuple):
@@ -97,7 +97,7 @@ class Profiler(NamedTuple):
 
     def _race(self, sized: Sequence[Job]) -> list[Throughput]:
         times = self.stopwatch.race(*(job.call for job in sized))
-        return [Throughput(job.count / t, job.multiply_adds / t) for job, t in zip(sized, times, strict=True)]
+        return [Throughput(job.work / t, job.multiply_adds / t) for job, t in zip(sized, times, strict=True)]
 
 
 class Curves(NamedTuple):

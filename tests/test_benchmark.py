@@ -10,6 +10,7 @@ import numpy as np
 import profile_kernels
 import pytest
 from scipy.stats import ks_2samp
+from threadpoolctl import threadpool_limits
 
 import faultsim as fs
 from bench import calls, charts, contests, jobs, machine, page, processes, timing, workloads
@@ -40,12 +41,12 @@ def in_jax():
 def test_jax_campaigns_measure_what_faultsim_does(in_jax, workload, sampling):
     job, sums = jobs.campaign(workload, sampling), getattr(in_jax, sampling)(workload)()
     ours = fs.inject(workload.net, workload.rows(), fs.Uniform(DELTA_M), passes=workload.passes, sampling=sampling)
-    mean, outputs = sums.by_site.sum() / job.count, sums.by_output / job.count
-    assert (job.call(), job.count) == (ours.D, ours.presentations)
+    mean, outputs = sums.by_site.sum() / job.work, sums.by_output / job.work
+    assert (job.call(), job.work) == (ours.D, ours.presentations)
     assert ours.stderr.D < 0.01 * ours.D
     assert mean == pytest.approx(ours.D, abs=5 * ours.stderr.D)
-    assert sums.squares / job.count - mean**2 == pytest.approx(ours.V, abs=5 * ours.stderr.V)
-    assert (sums.squares_by_output / job.count - outputs**2).sum() == pytest.approx(ours.U, abs=5 * ours.stderr.U)
+    assert sums.squares / job.work - mean**2 == pytest.approx(ours.V, abs=5 * ours.stderr.V)
+    assert (sums.squares_by_output / job.work - outputs**2).sum() == pytest.approx(ours.U, abs=5 * ours.stderr.U)
 
 
 @pytest.mark.parametrize("workload", [SMOOTH, WIDE], ids=lambda workload: workload.name)
@@ -84,7 +85,8 @@ def test_other_injectors_find_the_same_rates(on):
     ours, batches = injectors.rates_of(injectors.with_faultsim(workload, on)()), 400 if on == "neurons" else 1200
     for tool in injectors.TOOLS.values():
         campaign = injectors.Campaign(tool, workload, on)
-        theirs = campaign.rates(batches)
+        with threadpool_limits(1):
+            theirs = campaign.rates(batches)
         assert all(map(injectors.Rate.overlaps, ours, theirs))
         assert theirs[0].low > 0.3 * ours[0].value > 0
         np.testing.assert_array_equal(campaign._x, workload.rows().astype(np.float32))

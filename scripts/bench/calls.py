@@ -1,6 +1,8 @@
 """Calls with no peer: the smallest, and one of the largest."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import faultsim as fs
 
@@ -15,7 +17,7 @@ _MOST_FAULTS = 500_000_000
 def tiny(stopwatch: Stopwatch) -> str:
     workload = Workload("tiny", network((3, 4, 1), "sigmoid", "linear"), inputs=4, passes=7, loop_draws=300)
     net, x, noise, flip = workload.net, workload.rows(), fs.Uniform(0.1), fs.BitFlip("float32")
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "net(x)": jobs.forward(workload).call,
         "derivatives": partial(fs.derivatives, net, x),
         "analyze": jobs.analysis(workload, "exact").call,
@@ -35,10 +37,10 @@ def every_bit(workload: Workload, decision: str, cores: int, stopwatch: Stopwatc
     """One sweep of all 32 bits of all weights, on as many inputs as keep it to _MOST_FAULTS."""
     weights = sum(matrix.size for matrix in workload.net.weights)
     x = workload.rows()[: max(1, _MOST_FAULTS // (32 * weights))]
-    options = {"on": "weights", "decision": decision, "progress": False}
-    sweep, results = partial(fs.sweep, fault=fs.BitFlip("float32"), **options), []  # type: ignore[arg-type]
-    sweep(network((2, 2, 2), "relu", "linear"), [[0, 1]])  # loads the kernel
-    seconds = stopwatch.once(lambda: results.append(sweep(workload.net, x)))
+    options: Any = {"on": "weights", "decision": decision, "progress": False}
+    flip, results = fs.BitFlip("float32"), []
+    fs.sweep(network((2, 2, 2), "relu", "linear"), [[0, 1]], flip, **options)  # loads the kernel
+    seconds = stopwatch.once(lambda: results.append(fs.sweep(workload.net, x, flip, **options)))
     faults, outcomes = results[0].presentations, results[0].outcomes
     row = {
         "Network": workload.name,

@@ -36,7 +36,7 @@ def hold(entries: Sequence[tuple[Workload, str]], stopwatch: Stopwatch) -> list[
         sized = workload.with_many_inputs() if name == ANALYZE[1] else workload
         job = KINDS[name].job(sized)
         ours, theirs = stopwatch.race(job.call, getattr(in_jax, KINDS[name].program)(sized))
-        contests.append(Contest(workload.name, name, job.count / ours, job.count / theirs, job.multiply_adds / ours))
+        contests.append(Contest(workload.name, name, job.work / ours, job.work / theirs, job.multiply_adds / ours))
     return contests
 
 

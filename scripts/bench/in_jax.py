@@ -177,7 +177,8 @@ def first_order(workload: Workload) -> Callable[[], Sums]:
     net = workload.net
 
     def on_batch(layers: Layers, y: Array) -> Sums:
-        pullbacks, parts = [], []
+        pullbacks = []
+        parts: list[Sums] = []
         for k, (weights, biases) in enumerate(layers):
             y, pullback = jax.vjp(partial(_activate, net, k), weights @ y + biases)
             pullbacks.append(jax.vmap(pullback, 1, 1))

@@ -15,7 +15,7 @@ from .workloads import ANALYZE, DELTA_M, FEEDBACK_LAGS, INDEX, INJECT, TOLERANCE
 class Job(NamedTuple):
     call: Callable[[], Any]
     """It returns D, r or the losses."""
-    count: int
+    work: int
     """Presentations, inputs or draws."""
     multiply_adds: float
     """Of the dense arithmetic, whatever the kernels skip; NaN where there is no agreed count."""
