@@ -1,7 +1,6 @@
 """Number formats in which hardware stores weights, biases and neurons' values."""
 
 import math
-import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,17 +8,8 @@ import numpy as np
 
 from . import checks
 from .errors import InputError
-from .kernels.formats import Encoding, float_encoding, integer_encoding
-
-_FLOATS = {
-    "float64": float_encoding(11, 52),
-    "float32": float_encoding(8, 23),
-    "float16": float_encoding(5, 10),
-    "bfloat16": float_encoding(8, 7),
-    "float8_e4m3fn": float_encoding(4, 3, has_infinity=False),
-    "float8_e5m2": float_encoding(5, 2),
-}
-_WIDEST_INTEGER = 53  # float64 holds every such value exactly
+from .kernels.format_names import FIXED_POINT_NAME, FLOATS, INTEGER_NAME, WIDEST_INTEGER, format_name
+from .kernels.formats import Encoding, integer_encoding
 
 
 @dataclass(frozen=True)
@@ -28,7 +18,7 @@ class Float:
 
     @property
     def encoding(self) -> Encoding:
-        return _FLOATS[self.name]
+        return FLOATS[self.name]
 
     def scale_for(self, low: float, high: float) -> float:
         return 1.0
@@ -46,8 +36,8 @@ class Integer:
     signed: bool = True
 
     def __post_init__(self) -> None:
-        if checks.count(self.bits, "the format's width", least=1 + self.signed) > _WIDEST_INTEGER:
-            raise InputError(f"the format's width is {self.bits}; it can be at most {_WIDEST_INTEGER} bits")
+        if checks.count(self.bits, "the format's width", least=1 + self.signed) > WIDEST_INTEGER:
+            raise InputError(f"the format's width is {self.bits}; it can be at most {WIDEST_INTEGER} bits")
         if self.scale is not None and checks.finite(self.scale, "scale") <= 0:
             raise InputError(f"scale is {self.scale!r}; it must be above 0")
 
@@ -97,15 +87,14 @@ def as_format(format: Format | str) -> Format:
     """By name: a float's, ``int8``, ``uint8``, ``int8*0.05`` (its scale), ``fixed16``, ``fixed16.8`` (its fraction)."""
     if isinstance(format, Format):
         return format
-    name = str(getattr(format, "__name__", format)).lower()
-    name = "float8_e4m3fn" if name == "float8_e4m3" else name
-    if name in _FLOATS:
+    name = format_name(format)
+    if name in FLOATS:
         return Float(name)
-    if match := re.fullmatch(r"(u?)int(\d+)(?:\*(\d+\.?\d*(?:e[-+]?\d+)?))?", name):
+    if match := INTEGER_NAME.fullmatch(name):
         return Integer(int(match[2]), float(match[3]) if match[3] else None, signed=not match[1])
-    if match := re.fullmatch(r"fixed(\d+)(?:\.(\d+))?", name):
+    if match := FIXED_POINT_NAME.fullmatch(name):
         return FixedPoint(int(match[1]), int(match[2]) if match[2] else None)
-    raise InputError(f"unknown format {format!r}; choose from {', '.join(_FLOATS)}, int8, uint8, fixed16, fixed16.8")
+    raise InputError(f"unknown format {format!r}; choose from {', '.join(FLOATS)}, int8, uint8, fixed16, fixed16.8")
 
 
 def arithmetic(format: Format) -> type[np.floating]:

@@ -46,12 +46,21 @@ def _compile(function: Function, **flags: bool) -> Any:
     return dispatcher
 
 
-def kernel(function: Function) -> Function:
-    """A kernel that Python calls. It is cached on disk, if any folder is writable."""
-    dispatcher = _compile(function, _nrt=True, forceinline=False)
+def _cached(function: Function, **flags: bool) -> Function:
+    dispatcher = _compile(function, **flags)
     with contextlib.suppress(RuntimeError):
         dispatcher._cache = _PackageCache(function)
     return cast(Function, dispatcher)
+
+
+def kernel(function: Function) -> Function:
+    """A kernel that Python calls. It is cached on disk, if any folder is writable."""
+    return _cached(function, _nrt=True, forceinline=False)
+
+
+def exported(function: Function) -> Function:
+    """A kernel for the inner loop of a user's own. It cannot allocate, and counts no references to its arrays."""
+    return _cached(function, _nrt=False, forceinline=True)
 
 
 def routine(function: Function) -> Function:
