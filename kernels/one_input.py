@@ -15,12 +15,13 @@ from .effects import ADD
 from .layers import Trace, at_level, ends_in_softmax
 from .memory import LANES, Pointer
 from .packing import Packed, all_of, biases_of, weights_of
-from .product import Matrix, Picks, Rows, product
+from .product import Matrix, Picks, Rows, sized_product
 from .user_arrays import recast
 from .vectors import STEP, fma, like, load, store
 
 NEURON, WEIGHT = range(2)  # with BIAS, the kinds of site
 _WORTH_SKIPPING = 2048  # the weights from which a layer gains by looking for zeros
+_LONG_ROWS = 8  # a pass: each weight is read once, and the processor can fetch ahead along only a few rows
 
 
 class Site(NamedTuple):
@@ -52,9 +53,9 @@ def _nonzero(net: Packed, values: Pointer, count: int, uses: int, scratch: Point
 @inlined
 def _combine(net: Packed, values: Pointer, live: Picks, rows: Rows, count: int, out: Pointer) -> None:
     """``out[:count]`` is the sum of ``values[j]`` times row j: the product with its roles swapped."""
-    for at in range(0, count, LANES):
-        source, target = Rows(rows.data + at, rows.stride), Rows(out + at, LANES)
-        product(Matrix(values, 0, 1), Picks(net.counting, 1), live, source, net.zeros, target)
+    lanes, matrix = -(-count // STEP) * STEP, Matrix(values, 0, 1)
+    depth = _LONG_ROWS if count > LANES else max(live.count, 1)
+    sized_product(lanes, depth, matrix, Picks(net.counting, 1), live, rows, net.zeros, Rows(out, 0))
 
 
 @inlined

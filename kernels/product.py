@@ -42,16 +42,15 @@ def _finish(target: Rows, row: int, lane: int, total: Vector, bias: Pointer, las
     store(target.data, row * target.stride + lane, total + bias[row] if last else total)
 
 
-@routine
-def product(matrix: Matrix, rows: Picks, columns: Picks, source: Rows, bias: Pointer, target: Rows) -> None:
-    """``target[i] = sum(matrix[i, j] * source[j] for j in columns) + bias[i]``, for each i in ``rows``.
-
-    The sum runs in the order of ``columns``, so leaving out columns whose source is zero changes no bit.
-    """
-    for start in range(0, max(columns.count, 1), _DEPTH):
-        stop = min(start + _DEPTH, columns.count)
+@inlined
+def sized_product(
+    lanes: int, depth: int, matrix: Matrix, rows: Picks, columns: Picks, source: Rows, bias: Pointer, target: Rows
+) -> None:
+    """`product` on rows of any length, rounded up to a vector, taking ``depth`` source rows a pass."""
+    for start in range(0, max(columns.count, 1), depth):
+        stop = min(start + depth, columns.count)
         started, last = start > 0, stop == columns.count
-        for lane in range(0, LANES, lanes_of(load_wide(bias, 0))):
+        for lane in range(0, lanes, lanes_of(load_wide(bias, 0))):
             values = source.data + lane
             done = 0
             while done < rows.count:
@@ -79,3 +78,12 @@ def product(matrix: Matrix, rows: Picks, columns: Picks, source: Rows, bias: Poi
                 _finish(target, i0, lane, sum0, bias, last)
                 _finish(target, i1, lane, sum1, bias, last)
                 done += 4
+
+
+@routine
+def product(matrix: Matrix, rows: Picks, columns: Picks, source: Rows, bias: Pointer, target: Rows) -> None:
+    """``target[i] = sum(matrix[i, j] * source[j] for j in columns) + bias[i]``, for each i in ``rows``.
+
+    The sum runs in the order of ``columns``, so leaving out columns whose source is zero changes no bit.
+    """
+    sized_product(LANES, _DEPTH, matrix, rows, columns, source, bias, target)

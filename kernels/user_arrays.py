@@ -34,7 +34,9 @@ def holds_floats(_: Any, array: Any) -> Any:
 def recast(_: Any, pointer: Any, model: Any) -> Any:
     """The same address, as a pointer to the elements of ``model``: an array, a pointer or a NumPy scalar type."""
     kind = types.CPointer(getattr(model, "instance_type", None) or model.dtype)
-    return kind(pointer, model), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(kind))
+    return kind(pointer, model), lambda context, builder, _, args: builder.bitcast(
+        args[0], context.get_value_type(kind)
+    )
 
 
 @inlined

@@ -54,7 +54,9 @@ def pack_layers(
 
 
 def _named(activation: str | tuple[str, float], *, last: bool) -> tuple[str, float]:
-    name, parameter = (activation, getattr(activation, "parameter", None)) if isinstance(activation, str) else activation
+    name, parameter = (
+        (activation, getattr(activation, "parameter", None)) if isinstance(activation, str) else activation
+    )
     if name not in NAMES:
         raise ValueError(f"unknown activation {name!r}; choose from {', '.join(NAMES)}")
     if NAMES.index(name) >= SOFTMAX and not last:

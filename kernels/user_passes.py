@@ -148,7 +148,9 @@ def _lambda_of_rows(net: Packed, x: Array, trace: Trace, slopes: Slopes, out: Ar
                 push_exact_lambda(net, trace, level, unit, slopes)
                 for lane in range(len(rows)):
                     for i in range(out.shape[1]):
-                        out[first + lane, i, net.starts[level] + unit] = unscaled[i * LANES + lane] * net.output_scale[i]
+                        out[first + lane, i, net.starts[level] + unit] = (
+                            unscaled[i * LANES + lane] * net.output_scale[i]
+                        )
 
 
 @inlined
