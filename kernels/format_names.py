@@ -1,8 +1,7 @@
 """Number formats by name."""
 
 import re
-from collections import namedtuple
-from typing import Any
+from typing import NamedTuple
 
 from .formats import Encoding, float_encoding, integer_encoding
 
@@ -19,8 +18,17 @@ FIXED_POINT_NAME = re.compile(r"fixed(\d+)(?:\.(\d+))?")
 WIDEST_INTEGER = 53  # float64 holds every such value exactly
 
 
-# An encoding and then the value of an integer's lowest bit. It is flat because prange takes no nested tuple.
-NumberFormat: Any = namedtuple("NumberFormat", [*Encoding._fields, "scale"])  # type: ignore[misc]
+class NumberFormat(NamedTuple):
+    """The fields of an `Encoding`, and a scale. It is flat because prange takes no nested tuple."""
+
+    width: int
+    mantissa: int
+    lowest: float
+    highest: float
+    smallest_normal: float
+    overflow: float
+    special: int
+    scale: float  # the value of an integer's lowest bit
 
 
 def format_name(format: object) -> str:

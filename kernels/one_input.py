@@ -60,7 +60,7 @@ def _combine(net: Packed, values: Pointer, live: Picks, rows: Rows, count: int, 
 
 @inlined
 def _compose(net: Packed, layer: int, y: Pointer, live: Picks, columns: Rows, count: int, z: Pointer) -> None:
-    """The pre-activations of ``count`` neurons. Row j of ``columns`` has their weights from j, the last their biases."""
+    """The pre-activations of ``count`` neurons. Row j of ``columns`` is their weights from j; the last, biases."""
     n_in, radial = net.sizes[layer], net.codes[layer] == RBF
     if not radial:
         _combine(net, y, live, columns, count, z)

@@ -36,8 +36,9 @@ def pack_layers(
 
     The stages are (low, high, scale, shift) and (scale, shift): each one number, or one a neuron.
     """
-    if np.dtype(dtype) not in (np.float32, np.float64):
-        raise ValueError(f"the kernels do not compute in {np.dtype(dtype)}; choose float32 or float64")
+    precision: np.dtype[Any] = np.dtype(dtype)
+    if precision not in (np.float32, np.float64):
+        raise ValueError(f"the kernels do not compute in {precision}; choose float32 or float64")
     if not len(weights) == len(biases) == len(activations) > 0:
         raise ValueError("give one weight matrix, one bias vector and one activation for each layer")
     matrices, vectors = ([np.asarray(part, np.float64) for part in parts] for parts in (weights, biases))
@@ -46,8 +47,8 @@ def pack_layers(
         if matrix.ndim != 2 or bias.ndim != 1 or matrix.shape != (bias.size, sizes[k]) or matrix.size == 0:
             raise ValueError(f"weights[{k}] of shape {matrix.shape} and biases[{k}] of shape {bias.shape} do not fit; "
                              "give (n_out, n_in) and (n_out,), with n_in the n_out of the layer before")  # fmt: skip
-        if not all((np.abs(values) <= np.finfo(np.dtype(dtype)).max).all() for values in (matrix, bias)):
-            raise ValueError(f"weights[{k}] or biases[{k}] is not finite in {np.dtype(dtype)}; check the network")
+        if not all((np.abs(values) <= np.finfo(precision).max).all() for values in (matrix, bias)):
+            raise ValueError(f"weights[{k}] or biases[{k}] is not finite in {precision}; check the network")
     named = [_named(activation, last=k == len(weights)) for k, activation in enumerate(activations, start=1)]
     before, after = _stage(input_stage, 4, sizes[0], "input"), _stage(output_stage, 2, sizes[-1], "output")
     return pack_arrays(matrices, vectors, named, before, after, dtype)

@@ -4,7 +4,7 @@ import numpy as np
 
 from .compiler import exported, inlined, kernel
 from .format_names import NumberFormat
-from .formats import decode, encode, round_to
+from .formats import Encoding, decode, encode, round_to
 from .memory import Array, Pointer, pointers
 from .streams import BATCH, STATE_WORDS, fill_normal, fill_words, start_stream
 from .user_arrays import is_buffer, recast
@@ -22,7 +22,7 @@ _LENGTH = _NORMALS_LEFT + 1
 @exported
 def round_value(format: NumberFormat, value: float) -> float:
     """The nearest value of the format, ties to even. Integers saturate, floats overflow, and NaN stays NaN."""
-    return float(first_lane(round_to(format, format.scale, single(np.float64(value)))))
+    return float(first_lane(round_to(Encoding(*format[:-1]), format.scale, single(np.float64(value)))))
 
 
 @exported
@@ -33,8 +33,9 @@ def flip_bit(format: NumberFormat, value: float, bit: int) -> float:
     stored = round_value(format, value)
     if np.isnan(stored) and format.mantissa < 0:
         return stored  # no integer stands for it
-    pattern = encode(format, format.scale, single(stored))
-    return float(first_lane(decode(format, format.scale, pattern ^ (1 << bit))))
+    encoding = Encoding(*format[:-1])
+    pattern = encode(encoding, format.scale, single(stored))
+    return float(first_lane(decode(encoding, format.scale, pattern ^ (1 << bit))))
 
 
 @inlined

@@ -32,8 +32,8 @@ def networks(x: Any) -> dict[str, fs.Network]:
 def losses(net: fs.Network, x: Any, y: Any) -> pd.DataFrame:
     """A row for each hidden neuron: the mean squared error without it, and how far that is above the intact one."""
     hidden = range(1, len(net.sizes) - 1)
-    table = fs.sweep(net, x, fs.StuckAt(0), permanent=True, layers=hidden, targets=y).faults[["mse"]]
-    intact = np.mean((net(x) - y) ** 2)
+    measured: Any = fs.sweep(net, x, fs.StuckAt(0), permanent=True, layers=hidden, targets=y)
+    table, intact = measured.faults[["mse"]], np.mean((net(x) - y) ** 2)
     return table.assign(intact_mse=intact, rise=table["mse"] - intact)
 
 

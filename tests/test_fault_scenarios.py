@@ -38,7 +38,9 @@ def test_every_weight_bit_of_a_users_network(tmp_path, decision):
     weights = np.float32([0.75, 0.3, -0.1])
     fs.Network.from_arrays([weights[:, None]], [np.zeros(3)], ["linear"]).save(tmp_path / "net.onnx")
     (tmp_path / "x.csv").write_text("x\n1\n")
-    run_scenario("every_weight_bit", tmp_path / "net.onnx", tmp_path / "x.csv", "--decision", decision, "--out", tmp_path)
+    run_scenario(
+        "every_weight_bit", tmp_path / "net.onnx", tmp_path / "x.csv", "--decision", decision, "--out", tmp_path
+    )
     masks = np.eye(3, dtype=np.uint32)[:, None] << np.arange(32, dtype=np.uint32)[:, None]
     outputs = (weights.view(np.uint32) ^ masks).view(np.float32)
     if decision == "1e9":

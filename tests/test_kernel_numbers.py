@@ -72,7 +72,9 @@ def test_rounding_at_and_beside_every_tie(name, dtype):
     values = np.r_[-beyond, values, beyond]
     # In float32, because ml_dtypes rounds a float64 twice.
     ties = ((values[1:] + values[:-1]) / 2).astype(np.float32)
-    cases = np.r_[ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf), np.inf, -np.inf, np.nan, 1e300, -1e-300]
+    cases = np.r_[
+        ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf), np.inf, -np.inf, np.nan, 1e300, -1e-300
+    ]
     assert_same_floats(rounded(kernels.number_format(name), cases), cases.astype(dtype).astype(np.float64))
 
 
@@ -89,8 +91,13 @@ def test_any_float64_rounds_and_flips_as_in_numpy(dtype, values, bit):
 
 @pytest.mark.parametrize(
     ("name", "dtype", "scale"),
-    [("int8*0.05", np.int8, 0.05), ("uint8*1", np.uint8, 1), ("fixed16.8", np.int16, 2**-8), (fs.Integer(8, 3), np.int8, 3)],
-)  # fmt: skip
+    [
+        ("int8*0.05", np.int8, 0.05),
+        ("uint8*1", np.uint8, 1),
+        ("fixed16.8", np.int16, 2**-8),
+        (fs.Integer(8, 3), np.int8, 3),
+    ],
+)
 def test_every_bit_of_every_integer(name, dtype, scale):
     format, patterns, ends = kernels.number_format(name), every_pattern(dtype), np.iinfo(dtype)
     for bit in range(format.width):
@@ -173,7 +180,9 @@ def test_normals_are_box_and_mullers():
 @pytest.mark.parametrize(("kind", "distribution"), [(0, stats.uniform), (1, stats.norm)])
 def test_draws_follow_their_distribution_and_are_independent(kind, distribution):
     size = 500_000
-    first, *others = (distribution.cdf(draws(kernels.new_stream(*key), kind, 0, size)) for key in [(0, 0), (0, 1), (1, 0)])
+    first, *others = (
+        distribution.cdf(draws(kernels.new_stream(*key), kind, 0, size)) for key in [(0, 0), (0, 1), (1, 0)]
+    )
     assert stats.kstest(first, "uniform").pvalue > 1e-3
     assert stats.binomtest(int((abs(first - 0.5) > 0.4999).sum()), size, 2e-4).pvalue > 1e-3
     for second in [*others, *(np.roll(first, lag) for lag in (1, 16, 32, 64))]:

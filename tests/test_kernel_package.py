@@ -62,7 +62,7 @@ import sys
 from numba.core import event
 with event.install_recorder("numba:run_pass") as recorder:
     import faultsim.kernels
-print(len(recorder.buffer), [name for name in ("pandas", "matplotlib", "onnx", "faultsim.network") if name in sys.modules])
+print(len(recorder.buffer), sorted({"pandas", "matplotlib", "onnx", "faultsim.network"} & set(sys.modules)))
 """
     assert python("-c", program).stdout.strip() == "0 []"
 
@@ -81,7 +81,9 @@ def test_the_disk_cache_goes_stale_when_a_callees_file_changes(tmp_path):
     program = "from faultsim.kernels.caller import answer; print(answer(), sum(answer.stats.cache_hits.values()))"
     seen = []
     for number in (1, 1, 2):
-        (copy / "callee.py").write_text(f"from .compiler import routine\n@routine\ndef number():\n    return {number}\n")
+        (copy / "callee.py").write_text(
+            f"from .compiler import routine\n@routine\ndef number():\n    return {number}\n"
+        )
         seen.append(python("-B", "-c", program, root=tmp_path).stdout.split())
     assert seen == [["1", "0"], ["1", "1"], ["2", "0"]]
 

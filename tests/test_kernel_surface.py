@@ -78,7 +78,9 @@ def test_arrays_may_be_strided_read_only_or_whole_numbers():
 def test_mu_and_lambda(name):
     net = staged(network_of(name, (2, 3, 4, 2)))
     packed, x = kernels.pack(net), inputs_for(net, 2)
-    for kernel, expected in zip([kernels.fill_mu, kernels.fill_lambda], reference.precise_derivatives(net, x), strict=True):
+    for kernel, expected in zip(
+        [kernels.fill_mu, kernels.fill_lambda], reference.precise_derivatives(net, x), strict=True
+    ):
         many = call(kernel, packed, np.tile(x, (33, 1)), tail=(2, 9))
         np.testing.assert_allclose(many, np.tile(expected, (33, 1, 1)), rtol=1e-9, atol=1e-14)
         np.testing.assert_allclose(call(kernel, packed, x[1], tail=(2, 9)), expected[1], rtol=1e-9, atol=1e-14)
@@ -89,7 +91,9 @@ def test_mu_of_one_input_skips_dead_units_of_a_wide_network():
     x = inputs_for(net, 1)
     mu = np.eye(2)
     expected = []
-    for weights, y, name in reversed(list(zip(net.weights, reference.levels(net, x)[1:], net.activations, strict=True))):
+    for weights, y, name in reversed(
+        list(zip(net.weights, reference.levels(net, x)[1:], net.activations, strict=True))
+    ):
         expected.insert(0, mu := mu * (y > 0 if name == "relu" else 1) @ weights)
     found = call(kernels.fill_mu, kernels.pack(net), x[0], tail=(2, 268))
     np.testing.assert_allclose(found, np.hstack(expected), atol=1e-12)
