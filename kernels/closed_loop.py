@@ -10,7 +10,8 @@ from .layers import Storage, hold, stage_input
 from .losses import NO_LOSS, Scoring, score_tile, staged_output
 from .memory import LANES, Array, Pointer, pointers, tile
 from .packing import Packed
-from .squashing import respond_in_place
+from .product import Picks
+from .values import live_inputs, respond_in_place
 from .vectors import STEP, convert, fma, lanes_of, like, load, load_wide, maximum, minimum, store
 
 
@@ -30,6 +31,7 @@ class LoopSpace(NamedTuple):
     history: Array  # float64: a ring of what the last steps fed back
     targets: Array
     totals: Array
+    live: Array
 
 
 def loop_space(net: Packed, loop: Loop, parameters: Array) -> LoopSpace:
@@ -40,17 +42,20 @@ def loop_space(net: Packed, loop: Loop, parameters: Array) -> LoopSpace:
     lanes[:, len(parameters) :] = parameters[-1, :count, None]
     history = tile(loop.lags.max(initial=1) * outputs, np.float64)
     values = tile(2 * net.widest, parameters.dtype)
-    return LoopSpace(lanes, values, history, tile(outputs, np.float64), tile(3, np.float64))
+    live = np.empty(net.widest, np.int64)
+    return LoopSpace(lanes, values, history, tile(outputs, np.float64), tile(3, np.float64), live)
 
 
 @inlined
-def _weighted_sums(weights: Pointer, biases: Pointer, n_in: int, n_out: int, y: Pointer, z: Pointer) -> None:
+def _weighted_sums(weights: Pointer, n_in: int, n_out: int, live: Picks, y: Pointer, z: Pointer) -> None:
+    biases = weights + n_in * n_out * LANES
     for lane in range(0, LANES, lanes_of(load_wide(y, 0))):
         for i in range(0, n_out, 2):
             other = min(i + 1, n_out - 1)  # an odd last row is computed twice
             row0, row1 = weights + (i * n_in * LANES + lane), weights + (other * n_in * LANES + lane)
             sum0, sum1 = load_wide(biases, i * LANES + lane), load_wide(biases, other * LANES + lane)
-            for at in range(0, n_in * LANES, LANES):
+            for pick in range(live.count):
+                at = live.indices[pick] * LANES
                 value = load_wide(y, at + lane)
                 sum0, sum1 = fma(value, load_wide(row0, at), sum0), fma(value, load_wide(row1, at), sum1)
             store(z, i * LANES + lane, sum0)
@@ -58,7 +63,8 @@ def _weighted_sums(weights: Pointer, biases: Pointer, n_in: int, n_out: int, y: 
 
 
 @inlined
-def _distances(centres: Pointer, sharpness: Pointer, n_in: int, n_out: int, y: Pointer, z: Pointer) -> None:
+def _distances(centres: Pointer, n_in: int, n_out: int, y: Pointer, z: Pointer) -> None:
+    sharpness = centres + n_in * n_out * LANES
     for at in range(0, n_out * LANES, STEP):
         i, lane = at // LANES, at % LANES
         total = like(load(y, 0), 0)
@@ -87,17 +93,19 @@ def _load_regressor(net: Packed, loop: Loop, step: int, history: Pointer, ring: 
 
 
 @routine
-def _predict(net: Packed, storage: Storage | None, parameters: Pointer, y: Pointer, z: Pointer) -> Pointer:
-    """Whichever of the two tiles ends up with the last layer's values."""
+def _predict(net: Packed, storage: Storage | None, space: LoopSpace) -> Pointer:
+    """From the regressor in the first tile of values, the tile that ends up with the last layer's."""
+    y, z = space.values, space.values + net.widest * LANES
     if storage is not None:
         hold(net, storage, 0, y)
     for layer in range(net.depth):
         n_in, n_out = net.sizes[layer], net.sizes[layer + 1]
-        weights = parameters + net.offsets[layer] * LANES
+        weights = space.parameters + net.offsets[layer] * LANES
         if net.codes[layer] == RBF:
-            _distances(weights, weights + n_in * n_out * LANES, n_in, n_out, y, z)
+            _distances(weights, n_in, n_out, y, z)
         else:
-            _weighted_sums(weights, weights + n_in * n_out * LANES, n_in, n_out, y, z)
+            # A flipped bit can make a weight infinite, and then no zero may be skipped.
+            _weighted_sums(weights, n_in, n_out, live_inputs(net, layer, storage is None, y, space.live), y, z)
         respond_in_place(net, storage, layer, z)
         y, z = z, y
     return y
@@ -124,7 +132,7 @@ def run_loop(
     ring = len(workspace.history) // outputs
     for step in range(first, last):
         _load_regressor(net, loop, step, space.history, ring, len(steps.lags), space.values)
-        y = _predict(net, pointers(stored), space.parameters, space.values, space.values + net.widest * LANES)
+        y = _predict(net, pointers(stored), space)
         latest, row = space.history + step % ring * outputs * LANES, loop.scored[step]
         for output in range(outputs):
             target = targets[row, output] if row >= 0 and scoring.loss != NO_LOSS else 0.0

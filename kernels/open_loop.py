@@ -4,19 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .activations import RELU
 from .compiler import inlined, kernel, routine
 from .derivatives import clear
 from .layers import Storage, compose, hold, load_inputs
 from .losses import LARGEST, LOSS, NO_LOSS, NON_FINITE, TIED, Scoring, score_tile, staged_output
 from .memory import LANES, Array, Pointer, pointers, primitive, tile
-from .packing import Packed, all_of
-from .product import Picks
+from .packing import Packed
 from .shuffles import row_sum
-from .squashing import respond_in_place
-from .vectors import STEP, lane_bits, lanes_of, load, load_wide, store
-
-_WORTH_SKIPPING = 12  # neurons that a column must feed before looking for zeros in it pays
+from .values import live_inputs, respond_in_place
+from .vectors import STEP, lane_bits, load, store
 
 
 class Tiles(NamedTuple):
@@ -43,12 +39,12 @@ def _with_parameters(_: Any, net: Any, parameters: Any) -> Any:
 
 
 @kernel
-def tile_inputs(packed: Packed, stored: Storage | None, x: Array, order: Array, out: Array) -> None:
-    """Lay the rows ``order`` of float64 ``x`` across the lanes of ``out`` (tiles, inputs, LANES)."""
+def tile_inputs(packed: Packed, stored: Storage | None, x: Array, out: Array) -> None:
+    """Lay the rows of float64 ``x`` across the lanes of ``out`` (tiles, inputs, LANES)."""
     net = pointers(packed)
     for number in range(len(out)):
         y, first = pointers(out) + number * net.sizes[0] * LANES, number * LANES
-        load_inputs(net, pointers(x), 0, pointers(order) + first, min(LANES, len(order) - first), y)
+        load_inputs(net, pointers(x), first, net.counting, min(LANES, len(x) - first), y)
         if stored is not None:
             hold(net, pointers(stored), 0, y)
 
@@ -61,27 +57,12 @@ def _all_finite(values: Pointer, count: int) -> bool:
     return not flawed
 
 
-@inlined
-def _live_rows(y: Pointer, count: int, live: Pointer) -> Picks:
-    """The rows of a tile that are not zero in every lane."""
-    found = 0
-    for row in range(count):
-        lanes = 0
-        for lane in range(0, LANES, lanes_of(load_wide(y, 0))):
-            lanes |= lane_bits(load_wide(y, row * LANES + lane) != 0)
-        live[found] = row
-        found += lanes != 0
-    return Picks(live, found)
-
-
 @routine
 def _forward(net: Packed, storage: Storage | None, may_skip: bool, y: Pointer, space: TileSpace) -> Pointer:
     """The tile of the last layer's values."""
     for layer in range(net.depth):
-        live, z = all_of(net, layer), space.values + (layer & 1) * net.widest * LANES
-        if may_skip and net.sizes[layer + 1] >= _WORTH_SKIPPING and (layer == 0 or net.codes[layer - 1] == RELU):
-            live = _live_rows(y, net.sizes[layer], space.live)
-        compose(net, layer, live, y, z)
+        z = space.values + (layer & 1) * net.widest * LANES
+        compose(net, layer, live_inputs(net, layer, may_skip, y, space.live), y, z)
         respond_in_place(net, storage, layer, z)
         y = z
     return y

@@ -48,7 +48,7 @@ def draw_noise(noise: NoiseLaw, seed: int, first: int, state: Array, out: Array)
 
 
 class FlipLaw(NamedTuple):
-    """Each of the ``bits`` of each of the ``exposed`` parameters flips with probability ``rate``, or ``count`` do."""
+    """Each of the ``bits`` of the ``exposed`` parameters flips with probability ``rate``, or ``exactly`` so many."""
 
     encoding: Encoding
     centre: Array  # float64, as the format holds them
@@ -56,7 +56,7 @@ class FlipLaw(NamedTuple):
     exposed: Array
     bits: Array
     rate: float
-    count: int
+    exactly: int
 
 
 class FlipSpace(NamedTuple):
@@ -86,7 +86,7 @@ def _mark(law: FlipLaw, space: FlipSpace, bits: int, place: int) -> bool:
 
 @routine
 def _choose_flips(law: FlipLaw, space: FlipSpace, bits: int, places: int) -> None:
-    for last in range(places - law.count, places):  # Floyd's sample without replacement
+    for last in range(places - law.exactly, places):  # Floyd's sample without replacement
         if not _mark(law, space, bits, int(_next_share(space) * (last + 1))):
             _mark(law, space, bits, last)
     if law.rate > 0:

@@ -1,9 +1,9 @@
+import loop_reference
 import numpy as np
 import pandas as pd
 import pytest
 
 import faultsim as fs
-import loop_reference
 from examples import network_of, staged
 
 
@@ -118,6 +118,15 @@ def test_the_index_matches_a_plain_loop(structure, against, size, tolerance):
             np.mean((scored(index.network(draw)) - targets) ** 2), rel=tolerance, abs=0
         )
     assert index.nominal == pytest.approx(np.mean((scored(model.net) - targets) ** 2), abs=1e-20)
+
+
+def test_dead_neurons_in_a_loop():
+    net, (u, y) = network_of("relu", (8, 20, 17, 2), weight_range=0.3), signals()
+    model = model_of("noe").replace(net=net)
+    index = fs.robustness_index(model, u, y, fs.Gaussian(0.02), **FEW)
+    for draw in (0, 63, 69):
+        predicted = loop_reference.simulate(model.replace(net=index.network(draw)), u, y)
+        assert index.losses[draw] == pytest.approx(np.mean((predicted - y)[3:] ** 2), rel=1e-5)
 
 
 def test_other_losses_in_a_loop():

@@ -54,8 +54,10 @@ class OpenLoop(Engine):
         super().__init__(net, storage, dtype)
         tiles = -(-len(rows) // LANES)
         self._tiles = Tiles(aligned((tiles, net.n_inputs, LANES), dtype), _NO_VALUES, len(rows))
-        tile_inputs(net.packed(dtype), storage, rows, np.arange(len(rows)), self._tiles.inputs)
         self._stretch = max(1, BLOCK_COST // (LANES * self._row_cost))
+        for first in range(0, tiles, self._stretch):
+            last = first + self._stretch
+            tile_inputs(net.packed(dtype), storage, rows[first * LANES : last * LANES], self._tiles.inputs[first:last])
         self.cost = tiles * LANES * self._row_cost + _DRAWING_COST * self._parameters
         self.group = max(1, min(BLOCK_COST // self.cost, _HELD_PARAMETERS // self._parameters))
 

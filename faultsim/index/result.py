@@ -145,8 +145,8 @@ class RobustnessIndex:
 
     def settings(self) -> dict[str, Any]:
         study, choice = self._study, self._sampler.choice
-        settings = {"fault": repr(self.fault), "on": choice.on, "layers": list(choice.layers), "loss": self.loss}
-        settings |= {"reference": study.reference, "rows": study.scored_rows}
+        settings: dict[str, Any] = {"fault": repr(self.fault), "on": choice.on, "layers": list(choice.layers)}
+        settings |= {"loss": self.loss, "reference": study.reference, "rows": study.scored_rows}
         if study.loss == "misclassification":
             settings["decision"] = study.decision
         if not isinstance(model := study.model, Network):

@@ -96,7 +96,7 @@ def _step(format: Format, tensor: Floats) -> Floats | float:
     """The distance between the format's values around each of the tensor's."""
     if isinstance(format, Float):
         _, exponent = np.frexp(np.maximum(np.abs(tensor), format.encoding.smallest_normal))
-        return np.ldexp(1.0, exponent - 1 - format.encoding.mantissa)
+        return np.asarray(np.ldexp(1.0, exponent - 1 - format.encoding.mantissa))
     # Zeros are held exactly, and give a format no range to calibrate its step on.
     return format.scale_for(float(tensor.min()), float(tensor.max())) if tensor.any() else 0.0
 
@@ -174,10 +174,10 @@ class FlipSampler(Sampler):
             exposed=np.flatnonzero(self._on_chosen(lambda _: 1.0)),
             bits=np.array(space.bits, np.int64),
             rate=space.rate if isinstance(space, BitErrors) else 0.0,
-            count=space.count if isinstance(space, BitFaults) else 0,
+            exactly=space.count if isinstance(space, BitFaults) else 0,
         )
-        if self._law.count > (places := exposed_bits(space, self.net, choice)):
-            raise InputError(f"cannot flip {self._law.count} distinct bits out of {places}; lower count")
+        if self._law.exactly > (places := exposed_bits(space, self.net, choice)):
+            raise InputError(f"cannot flip {self._law.exactly} distinct bits out of {places}; lower count")
 
     def draw(self, first: int, count: int, dtype: DTypeLike) -> Array:
         rows = np.tile(parameter_row(self.net, dtype), (count, 1))

@@ -102,7 +102,8 @@ class Distribution:
     scale: float = 1.0
 
     def __post_init__(self) -> None:
-        if not _is_distribution(self.distribution) or getattr(self.distribution, "numargs", 0):
+        open_shapes: int = getattr(self.distribution, "numargs", 0)
+        if open_shapes or not _is_distribution(self.distribution):
             raise InputError("give a SciPy distribution with its parameters set, such as scipy.stats.t(3, scale=0.01)")
         checks.finite(self.scale, "scale", least=0)
         if self.relative and self.per_std:

@@ -1,18 +1,22 @@
-"""A layer's values where no slope is wanted: the sigmoid and tanh then take half of the arithmetic.
+"""Short cuts for a forward pass that wants values and no slopes.
 
-With 2**f = (E + f) / (E - f), where E = f coth(f ln(2) / 2) is even and nearly constant for |f| <= 1/2, the
-exponential's division is the one that the activation needs anyway.
+The sigmoid and tanh then take half of the arithmetic. With 2**f = (E + f) / (E - f),
+where E = f coth(f ln(2) / 2) is even and nearly constant for |f| <= 1/2, the exponential's division is the one that
+the activation needs anyway.
 """
 
 import math
 
-from .activations import LINEAR, SIGMOID, TANH
+from .activations import LINEAR, RELU, SIGMOID, TANH
 from .compiler import inlined
 from .layers import Storage, ends_in_softmax, hold, respond
 from .memory import LANES, Pointer
-from .packing import Packed
+from .packing import Packed, all_of
+from .product import Picks
+from .propagation import _nonzero_rows
 from .vectors import STEP, Vector, bits_of, by_precision, fma, load, maximum, minimum, polynomial, reinterpret, store
 
+_WORTH_SKIPPING = 12  # neurons that an input must feed before looking for zeros in it pays
 _LN2 = math.log(2)
 _BERNOULLI = (1, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730)
 
@@ -45,6 +49,14 @@ def _sigmoid(z: Vector) -> Vector:
 def _tanh(z: Vector) -> Vector:
     power, even, fraction = _exp_ratio(minimum(maximum(z, -20.0), 20.0), 2.0)
     return fma(power - 1, even + fraction, fraction + fraction) / fma(power, even + fraction, even - fraction)
+
+
+@inlined
+def live_inputs(net: Packed, layer: int, may_skip: bool, y: Pointer, indices: Pointer) -> Picks:
+    """The layer's inputs ``y``, without those that are zero in every lane where that is likely and ``may_skip``."""
+    if may_skip and net.sizes[layer + 1] >= _WORTH_SKIPPING and (layer == 0 or net.codes[layer - 1] == RELU):
+        return _nonzero_rows(y, net.sizes[layer], indices)
+    return all_of(net, layer)
 
 
 @inlined
