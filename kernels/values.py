@@ -1,8 +1,7 @@
 """Short cuts for a forward pass that wants values and no slopes.
 
-The sigmoid and tanh then take half of the arithmetic. With 2**f = (E + f) / (E - f),
-where E = f coth(f ln(2) / 2) is even and nearly constant for |f| <= 1/2, the exponential's division is the one that
-the activation needs anyway.
+The sigmoid and tanh then take half of the arithmetic: 2**f = (E + f) / (E - f), where E = f coth(f ln(2) / 2) is even
+and nearly constant for |f| <= 1/2, and that division is the one that the activation needs anyway.
 """
 
 import math
@@ -17,6 +16,7 @@ from .propagation import _nonzero_rows
 from .vectors import STEP, Vector, bits_of, by_precision, fma, load, maximum, minimum, polynomial, reinterpret, store
 
 _WORTH_SKIPPING = 12  # neurons that an input must feed before looking for zeros in it pays
+_CACHED_VALUES = 96 * LANES
 _LN2 = math.log(2)
 _BERNOULLI = (1, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730)
 
@@ -62,16 +62,17 @@ def live_inputs(net: Packed, layer: int, may_skip: bool, y: Pointer, indices: Po
 @inlined
 def respond_in_place(net: Packed, storage: Storage | None, layer: int, z: Pointer) -> None:
     """Turn a layer's pre-activations into its values."""
-    # Products run forwards, so this starts on the rows that are still in the cache, and leaves the first ones there.
-    backwards = range(net.sizes[layer + 1] * LANES - STEP, -1, -STEP)
+    count = net.sizes[layer + 1] * LANES
+    # Products run forwards. Going back through a wide layer starts and ends on the rows that they have in the cache.
+    places = range(count - STEP, -1, -STEP) if count > _CACHED_VALUES else range(0, count, STEP)
     if storage is not None:  # to the last bit as in a plain forward pass, since rounding magnifies that bit
         respond(net, layer, z, z, None)
         hold(net, storage, layer + 1, z)
     elif net.codes[layer] == SIGMOID:
-        for at in backwards:
+        for at in places:
             store(z, at, _sigmoid(load(z, at)))
     elif net.codes[layer] == TANH:
-        for at in backwards:
+        for at in places:
             store(z, at, _tanh(load(z, at)))
     elif net.codes[layer] != LINEAR or ends_in_softmax(net, layer):
         respond(net, layer, z, z, None)
