@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import inlined, routine
+from .compiler import inlined
 from .memory import LANES, Pointer
 from .packing import Packed
 from .vectors import STEP, Vector, convert, fma, like, load, maximum, store, where
@@ -29,15 +29,16 @@ def staged_output(net: Packed, y: Pointer, output: int, lane: int) -> Vector:
 
 
 @inlined
-def _add_errors(net: Packed, scoring: Scoring, y: Pointer, targets: Pointer, lane: int, total: Vector) -> Vector:
+def _add_errors(net: Packed, loss: int, bound: float, y: Pointer, targets: Pointer, lane: int, total: Vector) -> Vector:
+    bounded = total == total
     for output in range(net.sizes[net.depth]):
         value = staged_output(net, y, output, lane)
-        error = where(abs(value) <= scoring.bound, abs(value - load(targets, output * LANES + lane)), np.inf)
-        if scoring.loss == SQUARED:
+        error, bounded = value - load(targets, output * LANES + lane), bounded & (abs(value) <= bound)
+        if loss == SQUARED:
             total = fma(error, error, total)
         else:
-            total = total + error if scoring.loss == ABSOLUTE else maximum(total, error)
-    return total
+            total = total + abs(error) if loss == ABSOLUTE else maximum(total, abs(error))
+    return where(bounded, total, np.inf)
 
 
 @inlined
@@ -56,7 +57,7 @@ def _classify(net: Packed, scoring: Scoring, y: Pointer, lane: int) -> tuple[Vec
     return chosen, finite, tied
 
 
-@routine
+@inlined
 def score_tile(net: Packed, scoring: Scoring, y: Pointer, targets: Pointer, count: int, totals: Pointer) -> None:
     """Add the loss of the first ``count`` lanes of the last layer's values ``y`` to those lanes of ``totals``.
 
@@ -69,6 +70,8 @@ def score_tile(net: Packed, scoring: Scoring, y: Pointer, targets: Pointer, coun
             after = where(finite & (chosen == load(targets, lane)), before, before + 1)
             for row, marked in ((NON_FINITE, ~finite), (TIED, tied)):
                 store(totals, row * LANES + lane, where(used & marked, 1, load(totals, row * LANES + lane)))
+        elif scoring.loss == SQUARED:  # the commonest gets a loop of its own, free of the switch
+            after = _add_errors(net, SQUARED, scoring.bound, y, targets, lane, before)
         else:
-            after = _add_errors(net, scoring, y, targets, lane, before)
+            after = _add_errors(net, scoring.loss, scoring.bound, y, targets, lane, before)
         store(totals, lane, where(used, after, before))

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .compiler import inlined, kernel, routine
+from .compiler import inlined, kernel
 from .derivatives import clear
 from .layers import Storage, compose, hold, load_inputs
 from .losses import LARGEST, LOSS, NO_LOSS, NON_FINITE, TIED, Scoring, score_tile, staged_output
@@ -57,7 +57,7 @@ def _all_finite(values: Pointer, count: int) -> bool:
     return not flawed
 
 
-@routine
+@inlined
 def _forward(net: Packed, storage: Storage | None, may_skip: bool, y: Pointer, space: TileSpace) -> Pointer:
     """The tile of the last layer's values."""
     for layer in range(net.depth):

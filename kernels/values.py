@@ -13,7 +13,19 @@ from .memory import LANES, Pointer
 from .packing import Packed, all_of
 from .product import Picks
 from .propagation import _nonzero_rows
-from .vectors import STEP, Vector, bits_of, by_precision, fma, load, maximum, minimum, polynomial, reinterpret, store
+from .vectors import (
+    Vector,
+    bits_of,
+    by_precision,
+    fma,
+    lanes_of,
+    load_wide,
+    maximum,
+    minimum,
+    polynomial,
+    reinterpret,
+    store,
+)
 
 _WORTH_SKIPPING = 12  # neurons that an input must feed before looking for zeros in it pays
 _CACHED_VALUES = 96 * LANES
@@ -62,17 +74,17 @@ def live_inputs(net: Packed, layer: int, may_skip: bool, y: Pointer, indices: Po
 @inlined
 def respond_in_place(net: Packed, storage: Storage | None, layer: int, z: Pointer) -> None:
     """Turn a layer's pre-activations into its values."""
-    count = net.sizes[layer + 1] * LANES
+    count, step = net.sizes[layer + 1] * LANES, lanes_of(load_wide(z, 0))
     # Products run forwards. Going back through a wide layer starts and ends on the rows that they have in the cache.
-    places = range(count - STEP, -1, -STEP) if count > _CACHED_VALUES else range(0, count, STEP)
+    places = range(count - step, -1, -step) if count > _CACHED_VALUES else range(0, count, step)
     if storage is not None:  # to the last bit as in a plain forward pass, since rounding magnifies that bit
         respond(net, layer, z, z, None)
         hold(net, storage, layer + 1, z)
     elif net.codes[layer] == SIGMOID:
         for at in places:
-            store(z, at, _sigmoid(load(z, at)))
+            store(z, at, _sigmoid(load_wide(z, at)))
     elif net.codes[layer] == TANH:
         for at in places:
-            store(z, at, _tanh(load(z, at)))
+            store(z, at, _tanh(load_wide(z, at)))
     elif net.codes[layer] != LINEAR or ends_in_softmax(net, layer):
         respond(net, layer, z, z, None)
