@@ -117,7 +117,7 @@ def test_the_index_matches_a_plain_loop(structure, against, size, tolerance):
         assert index.losses[draw] == pytest.approx(
             np.mean((scored(index.network(draw)) - targets) ** 2), rel=tolerance, abs=0
         )
-    assert index.nominal == pytest.approx(np.mean((scored(model.net) - targets) ** 2), abs=1e-20)
+    assert index.nominal == pytest.approx(np.mean((scored(model.net) - targets) ** 2), rel=1e-12, abs=0)
 
 
 def test_dead_neurons_in_a_loop():

@@ -13,6 +13,7 @@ from scipy import stats
 import faultsim as fs
 import reference
 from examples import ACTIVATIONS, inputs_for, network_of, staged
+from faultsim.index.engines import OpenLoop
 
 FEW = {"eta": 0.5, "draws": 8}
 NOISE = fs.Uniform(0.1, relative=True)
@@ -36,16 +37,15 @@ def test_losses_of_every_kind_of_layer(name, size, tolerance):
 
 
 @pytest.mark.parametrize("name", ["sigmoid", "tanh"])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-7), (np.float64, 5e-16)])
-def test_squashing_is_exact_to_rounding(name, dtype, tolerance):
-    from faultsim.index.engines import OpenLoop
-
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_squashing_is_exact_to_rounding(name, dtype):
     sizes = np.concatenate([np.geomspace(1e-20, 80, 3000), np.linspace(0, 3, 3000), [1e3, 1e30]])
     z = np.concatenate([sizes, -sizes]).astype(dtype).astype(float)[:, None]
     net = IDENTITY.replace(activations=[name])
     found = OpenLoop(net, None, dtype, z).outputs(net.packed(dtype).parameters[None])[0]
     expected = reference.activate(name, z)
-    assert (abs(found - expected) <= tolerance * (2 + np.minimum(abs(z), 80) / 4) * abs(expected)).all()
+    # A few units in the last place, and the rounding of z / ln 2 on processors that do not fuse it.
+    assert (abs(found - expected) <= np.finfo(dtype).eps * (3 + 0.7 * np.minimum(abs(z), 80)) * abs(expected)).all()
 
 
 @pytest.mark.parametrize("rows", [1, 64, 131])
