@@ -15,6 +15,12 @@ from .commands import harden, index, rank, run, sweep
 from .groups import GroupedCommand, flattened
 
 REFUSED, INTERRUPTED = 2, 130
+_KEYWORDS = (
+    r"(?<![\w'\"/-])(?P<name>[a-z_]+)=(?P<value>'[^']*'|[\w.+-]*\w)?",
+    r"^(?P<name>[a-z_]+)(?= (is|has|holds|must|needs) )",
+    r"(?<=give )(?P<name>[a-z_]+)(?=,)",
+)
+_MATRICES = re.compile(r"layers(=\[\.\.\.\]|(?= must name each matrix))")  # --layers chooses sites
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (run.run, sweep.sweep, index.index, rank.rank, harden.harden):
@@ -45,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _refuse(f"{error.format_message()} (see --help)")
     except FaultsimError as error:
         options = {name for each in program.commands.values() for option in each.params for name in option.opts}
-        return _refuse(in_terms_of(options, str(error)))
+        return _refuse(_in_terms_of(options, str(error), " ".join(sys.argv if arguments is None else arguments)))
     except MemoryError:
         return _refuse("the memory ran out; use fewer --rows, or narrow the sites with --layers")
     if status == INTERRUPTED:
@@ -58,15 +64,16 @@ def _refuse(message: str) -> int:
     return REFUSED
 
 
-def in_terms_of(options: Collection[str], message: str) -> str:
-    """A verb's message, with the keywords that it names written as these options."""
+def _in_terms_of(options: Collection[str], message: str, typed: str) -> str:
+    """A verb's message, with the keywords that it names written as options. What the user ``typed`` stays as it is."""
 
     def rewritten(match: re.Match[str]) -> str:
         name, value = match["name"].replace("_", "-"), match.groupdict().get("value")
-        if f"--{name}" not in options:
+        if f"--{name}" not in options or (value and match[0] in typed):
             return match[0]
         return {"True": f"--{name}", "False": f"--no-{name}"}.get(value or "", f"--{name} {value or ''}".strip())
 
-    message = message.replace("layers=[...]", "--matrices")
-    message = re.sub(r"(?<![\w'\"/-])(?P<name>[a-z_]+)=(?P<value>'[^']*'|[\w.+-]*\w)?", rewritten, message)
-    return re.sub(r"^(?P<name>[a-z_]+)(?= (is|has|holds|must|needs) )", rewritten, message)
+    message = _MATRICES.sub("--matrices", message)
+    for mention in _KEYWORDS:
+        message = re.sub(mention, rewritten, message)
+    return message

@@ -2,7 +2,7 @@
 
 from .choice import before_and_after, relevance_profiles, trade_offs
 from .comparison import by_network, comparison_figure, model_error, mru_rate, predicted_and_measured
-from .index import accuracy_curve, index_against_size, index_bars, loss_curve, tolerance_search
+from .index import accuracy_curve, index_against_size, index_of_each, loss_curve, tolerance_search
 from .outcomes import bit_heat_map, outcomes_by_layer, protection_curve
 from .relevance import ranked_neurons, relevance_map, relevance_spread
 
@@ -13,7 +13,7 @@ __all__ = [
     "by_network",
     "comparison_figure",
     "index_against_size",
-    "index_bars",
+    "index_of_each",
     "loss_curve",
     "model_error",
     "mru_rate",

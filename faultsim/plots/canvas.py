@@ -44,7 +44,7 @@ def scale(*values: ArrayLike) -> str:
     return "log" if len(shown) and 0 < 30 * shown.min() < shown.max() else "linear"
 
 
-def layer_ticks(ax: Axes, names: Sequence[str]) -> None:
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
     """Rows at 0, 1, 2... from the top down, as many of them named as fit."""
     step = 1 + len(names) // _MOST_TICKS
     ax.set_yticks(range(0, len(names), step), names[::step])
@@ -52,5 +52,5 @@ def layer_ticks(ax: Axes, names: Sequence[str]) -> None:
 
 
 def legend(ax: Axes) -> Axes:
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(fontsize="small", edgecolor="none", framealpha=0.9)
     return ax

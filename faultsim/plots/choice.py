@@ -34,9 +34,10 @@ def trade_offs(table: "pd.DataFrame", ax: Axes | None = None) -> Axes:
     ax.margins(0.15)
     if ax.get_xscale() == "linear":
         ax.locator_params(axis="x", nbins=5)
+    middle = (table[cost].min() + table[cost].max()) / 2
     for name, row in (table if len(table) <= _MOST_LABELS else best.head(_MOST_LABELS)).iterrows():
-        place = (row[cost], row["robustness"])
-        ax.annotate(label(name), place, (0, 5), textcoords="offset points", fontsize="small", ha="center")
+        place, side = (row[cost], row["robustness"]), "right" if row[cost] > middle else "left"
+        ax.annotate(label(name), place, (0, 5), textcoords="offset points", fontsize="small", ha=side)
     return legend(ax)
 
 

@@ -3,11 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
+from numpy.typing import ArrayLike
 
 from ..index.result import RobustnessIndex
 from ..index.tables import AccuracyCurve, IndexTable, Tolerance
 from ..names import layer_name
-from .canvas import MARKED, MEASURED, MUTED, PREDICTED, axes, finite, label, legend, scale
+from .canvas import MARKED, MEASURED, MUTED, PREDICTED, axes, finite, label, legend, name_rows, scale
 
 _CURVE_POINTS = 2000
 _KEYS = {"size": "size of the perturbation", "rate": "bit error rate", "bits": "bits a word"}
@@ -41,22 +42,23 @@ def index_against_size(table: IndexTable, ax: Axes | None = None) -> Axes:
     return legend(ax)
 
 
-def _mark_infinite(ax: Axes, sizes: "np.typing.ArrayLike") -> None:
+def _mark_infinite(ax: Axes, sizes: ArrayLike) -> None:
     if np.size(sizes):
         top = np.full(np.size(sizes), 0.98)
         ax.plot(sizes, top, "^", color=MARKED, transform=ax.get_xaxis_transform(), label="infinite")
 
 
-def index_bars(table: IndexTable, ax: Axes | None = None) -> Axes:
+def index_of_each(table: IndexTable, ax: Axes | None = None) -> Axes:
     """The index of each layer or network, with a line down to the least that its true quantile can be."""
     rows = table.to_frame()
     ax, gammas = axes(ax, f"index gamma ({table.indices[0].loss})"), finite(rows["gamma"])
     slack = gammas - np.maximum(rows["gamma_low"], 0)
-    ax.barh(range(len(rows)), gammas, xerr=[finite(slack), 0 * gammas], color=MEASURED)
+    ax.errorbar(gammas, range(len(rows)), xerr=[finite(slack), 0 * gammas], fmt="o", color=MEASURED)
+    ax.grid(axis="y", linewidth=0.4)
     names = map(layer_name if table.key == "layer" else label, table.values)
     ticks = [name + " (infinite)" * bool(np.isnan(gamma)) for name, gamma in zip(names, gammas, strict=True)]
-    ax.set_yticks(range(len(rows)), ticks)
-    ax.set(xscale=scale(gammas), ylim=(len(rows) - 0.5, -0.5))
+    name_rows(ax, ticks)
+    ax.set_xscale(scale(gammas))
     if ax.get_xscale() == "linear":
         ax.locator_params(axis="x", nbins=4)
     return ax

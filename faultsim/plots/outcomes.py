@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .. import checks
 from ..injection.measurement import OUTCOMES, Measurement
 from ..names import layer_name
-from .canvas import HEAT, MEASURED, MUTED, PREDICTED, axes, layer_ticks, legend
+from .canvas import HEAT, MEASURED, MUTED, PREDICTED, axes, legend, name_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +29,7 @@ def bit_heat_map(
     parts = ("critical", "non_finite") if outcome == "harmful" else (outcome,)
     rates = table[[f"{part}_rate" for part in parts]].sum(axis=1).unstack("bit")
     bits = np.arange(rates.columns.min(), rates.columns.max() + 1)
-    ax, shades = axes(ax, "bit (0 is the lowest)"), Normalize(0, rates.max(axis=None) or 1)
+    ax, shades = axes(ax, "bit (0 is the lowest)"), PowerNorm(0.5, 0, rates.max(axis=None) or 1)
     cells = ax.pcolormesh(
         np.append(bits, bits[-1] + 1) - 0.5,
         np.arange(len(rates) + 1) - 0.5,
@@ -39,7 +39,7 @@ def bit_heat_map(
     )
     ax.invert_xaxis()
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    layer_ticks(ax, [layer_name(layer) for layer in rates.index])
+    name_rows(ax, [layer_name(layer) for layer in rates.index])
     ax.figure.colorbar(cells, ax=ax, label=f"{outcome.replace('_', '-')} rate", format=PercentFormatter(1))
     return ax
 
@@ -53,7 +53,7 @@ def outcomes_by_layer(measured: Measurement, ax: Axes | None = None) -> Axes:
             rates = table[f"{name}_rate"].to_numpy()
             ax.barh(range(len(table)), rates, left=left, color=_COLOURS[name], label=name.replace("_", "-"))
             left = left + rates
-    layer_ticks(ax, [layer_name(layer) for layer in table.index])
+    name_rows(ax, [layer_name(layer) for layer in table.index])
     ax.set_xlim(0, 1)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(frameon=False, fontsize="small", ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..analysis import Sensitivity
 from ..names import layer_name, neuron_name
-from .canvas import HEAT, MEASURED, MUTED, axes, finite, label, layer_ticks, legend
+from .canvas import HEAT, MEASURED, MUTED, axes, finite, label, legend, name_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +38,7 @@ def relevance_map(relevance: Relevance, ax: Axes | None = None) -> Axes:
         stripes = np.fmax.reduceat(finite(each), edges[:-1])
         strip = ax.pcolormesh(edges / len(each), [row - 0.45, row + 0.45], stripes[None], cmap=HEAT, norm=shades)
     ax.set_xticks([])
-    layer_ticks(ax, [f"{layer_name(layer)} ({len(each)})" for layer, each in layers])
+    name_rows(ax, [f"{layer_name(layer)} ({len(each)})" for layer, each in layers])
     ax.spines[:].set_visible(False)
     ax.figure.colorbar(strip, ax=ax, label="relevance")
     return ax

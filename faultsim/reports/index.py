@@ -61,7 +61,9 @@ def layer_section(table: IndexTable, method: Sequence[str]) -> Section:
         f"The smallest index is {number(table[ordered[0]].gamma)}, in {layer_name(ordered[0])}.",
         *_remarks(worst),
     ]
-    chart = Chart("gamma", "The index with one layer perturbed at a time.", lambda ax: fs.plots.index_bars(table, ax))
+    chart = Chart(
+        "gamma", "The index with one layer perturbed at a time.", lambda ax: fs.plots.index_of_each(table, ax)
+    )
     tables, results = [_figures("gamma", table)], {"indices": table.to_dict()}
     return _section("index-layers", "Index by layer", verdict, method, tables, [chart], results, table.indices)
 

@@ -147,7 +147,9 @@ def _neurons(comparison: Comparison, size: int) -> Table:
 def _by_output(comparison: Comparison) -> pd.DataFrame:
     sides = zip(comparison.predicted, comparison.measured, strict=True)
     tables = {
-        predicted.fault.size: predicted.by_output.join(measured.by_output, lsuffix="_predicted", rsuffix="_measured")
+        predicted.fault.size: predicted.by_output.add_suffix("_predicted").join(
+            measured.by_output.add_suffix("_measured")
+        )
         for predicted, measured in sides
     }
     return pd.concat(tables, names=["delta"]).reset_index()

@@ -13,11 +13,11 @@ from ..injection.permanent import PermanentMeasurement
 from ..names import layer_name
 from ..records import METRICS
 from .section import Chart, Section, Table
-from .wording import counted, listed, number, percent, site_name, stopped_early, with_margin, with_names
+from .wording import counted, listed, number, percent, percent_range, site_name, stopped_early, with_margin, with_names
 
 GATED = (*METRICS, "critical", "non_finite", "accuracy_drop")
 _SHOWN = 10
-_FEWEST_EVENTS_A_SITE = 20
+_FEWEST_EVENTS_EACH = 20
 _HARM_LEFT = 0.1
 
 
@@ -85,7 +85,7 @@ def _upper_ends(measured: Measurement) -> dict[str, float]:
 def _rates(measured: Measurement) -> str:
     def share(outcome: str) -> str:
         low, high = measured.interval(outcome)
-        return percent(_rate(measured, outcome)) + (f" ({percent(low)} to {percent(high)})" if low < high else "")
+        return percent(_rate(measured, outcome)) + (f" ({percent_range(low, high)})" if low < high else "")
 
     decision = measured.decision
     effect = f"change the {decision}" if isinstance(decision, str) else f"move the outputs by more than {decision}"
@@ -97,14 +97,20 @@ def _rates(measured: Measurement) -> str:
 
 
 def _where(measured: Measurement, layers: pd.DataFrame) -> list[str]:
-    rates = _harm(layers) / layers["count"]
-    if not rates.any():
-        return []
-    places = [f"{layer_name(int(rates.idxmax()))} ({percent(rates.max())})"] if len(rates) > 1 else []
+    def most_harmful(table: pd.DataFrame) -> tuple[int, str]:
+        """By the interval's lower end, so that a few unlucky samples do not win."""
+        worst = int((table["critical_low"] + table["non_finite_low"]).idxmax())
+        return worst, percent((_harm(table) / table["count"])[worst])
+
+    places = []
+    if len(layers) > 1:
+        layer, rate = most_harmful(layers)
+        places.append(f"{layer_name(layer) if layer else 'the inputs'} ({rate})")
     if _in_bits(measured) and len(bits := measured.rates_by("bit")) > 1:
-        rates = _harm(bits) / bits["count"]
-        places.append(f"bit {rates.idxmax()} ({percent(rates.max())})")
-    return [f"Critical and non-finite outcomes are most frequent in {' and in '.join(places)}."] if places else []
+        places.append("bit {} ({})".format(*most_harmful(bits)))
+    if not (places and _harm(layers).any()):
+        return []
+    return [f"Critical and non-finite outcomes are most frequent in {' and in '.join(places)}."]
 
 
 def _deviation(measured: Measurement) -> str:
@@ -129,12 +135,12 @@ def _accuracy(measured: Measurement) -> list[str]:
 def _shielding(campaigns: Sequence[Measurement]) -> pd.DataFrame | None:
     curves = []
     for clipped, measured in enumerate(campaigns):
-        curve, harm = fs.shielding_curve(measured).assign(clipped=bool(clipped)), _harm(measured.counts_by_site)
-        # In a thin sample the sites that look worst are only the unlucky ones, and their curve would flatter.
-        trusted = _is_whole(measured) or harm.sum() >= _FEWEST_EVENTS_A_SITE * len(harm)
-        curves.append(curve[(trusted | (curve["protection"] != "sites")) & bool(harm.any() or clipped)])
-    together = pd.concat(curves, ignore_index=True)
-    return together if _harm(together).any() else None
+        curve, events = fs.shielding_curve(measured), _harm(measured.counts_by_site).sum()
+        if not _is_whole(measured):  # In a thin sample the worst are only the unlucky, and the curve would flatter.
+            whole = curve["shielded"] / curve["cost"]
+            curve = curve[events >= _FEWEST_EVENTS_EACH * whole.groupby(curve["protection"]).transform("max")]
+        curves.append(curve.assign(clipped=bool(clipped)))
+    return pd.concat(curves, ignore_index=True) if _harm(curves[0]).any() else None
 
 
 def _protection(curves: pd.DataFrame | None, clipped: Measurement | None) -> list[str]:
@@ -185,7 +191,7 @@ def _outcomes(measured: Measurement) -> Table:
     rates = measured.rates.loc[_judged(measured)].reset_index()
     shown = rates[["outcome"]].assign(count=rates["count"].round().astype(int), rate=rates["rate"].map(percent))
     if not _is_whole(measured):
-        shown["95% interval"] = rates["low"].map(percent) + " to " + rates["high"].map(percent)
+        shown["95% interval"] = list(map(percent_range, rates["low"], rates["high"]))
     return Table("outcomes", rates, "Outcomes", shown)
 
 

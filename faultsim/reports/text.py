@@ -93,7 +93,8 @@ def _strict(value: Any) -> Any:
 def as_csv(table: pd.DataFrame) -> bytes:
     words = table.select_dtypes(exclude=["number", "bool"])
     safe = table.assign(**{str(name): column.map(_as_text_cell) for name, column in words.items()})
-    return safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode()
+    text: str = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    return text.encode()
 
 
 def _as_text_cell(value: Any) -> Any:

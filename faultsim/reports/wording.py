@@ -28,6 +28,12 @@ def percent(share: float, digits: int = 3) -> str:
     return f"{100 * share:.10g}%" if text == "100" and share < 1 else f"{text}%"  # Nearly all must not read as all.
 
 
+def percent_range(low: float, high: float) -> str:
+    """With enough digits to tell the ends apart."""
+    digits = next((digits for digits in range(3, 10) if percent(low, digits) != percent(high, digits)), 3)
+    return f"{percent(low, digits)} to {percent(high, digits)}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 

@@ -57,9 +57,9 @@ def sweep(
     non-finite), non_finite, accuracy_drop, D, V and U.
     """
     from ...activations import OUTPUT_ONLY
-    from ...injection.experiment import prepare
     from ...reports.sweep import GATED, sweep_section
     from ...running import shared
+    from ...sites import choose_sites
     from ..subject import load_subject
     from ..task import Task
 
@@ -74,8 +74,8 @@ def sweep(
     task.require("accuracy_drop", samples.labels is not None, "--labels")
     campaign: Any = sites.keywords() | protection.keywords()
     campaign |= {"decision": rule, "labels": samples.labels, "targets": samples.targets, "permanent": permanent}
-    faults = len(prepare(net, samples.x[:1], struck, {**campaign, "labels": None, "targets": None})[0].sites)
-    drawing, method = _drawing(sampling, net, len(samples), faults * _values(struck), permanent=permanent)
+    faults = len(choose_sites(net, campaign)) * _values(struck)
+    drawing, method = _drawing(sampling, net, len(samples), faults, permanent=permanent)
     if drawing:
         campaign |= drawing | {"precision_of": precision_of, "seed": task.seed}
     elif precision_of is not None:
