@@ -103,6 +103,8 @@ def test_every_option_is_in_the_help_and_in_the_manual(name):
         ("sweep --fail-above accuracy_drop=0", "give --labels"),
         ("sweep --precision-of D", "--precision too"),
         ("sweep --clip --compare-protections", "leave out --clip"),
+        ("index --limit -1", "Uniform(0, relative=True)"),
+        ("index --reference targets", "give --targets"),
         ("index --eta 1", "--eta is 1"),
         ("index --draws 10", "299"),
         ("index --fault bit-errors --size 2", "between 0 and 1"),

@@ -95,8 +95,8 @@ def test_a_large_run_is_cut_and_says_so(monkeypatch):
         ("--fault stuck-bit --value 1 --format float16", fs.StuckBit("float16", 1), {}),
         ("--fault stuck-at --permanent --decision argmax", fs.StuckAt(0), {"permanent": True, "decision": "argmax"}),
         ("--fault stuck-at --value high --on biases", fs.StuckAt("high"), {"on": "biases"}),
-        ("--fault random-value --low -3 --high 2 --decision 1", fs.RandomValue(-3, 2), {"decision": 1}),
-        ("--fault uniform --size 0.5 --decision 0.1", fs.Uniform(0.5), {"decision": 0.1}),
+        ("--fault random-value --low -3 --high 2 --decision 1 --sampling sweep", fs.RandomValue(-3, 2), {"decision": 1}),
+        ("--fault uniform --size 0.5 --decision 0.1 --sampling sweep", fs.Uniform(0.5), {"decision": 0.1}),
         ("--clip --shield-bits 30 --shield-sites 0,1:2", fs.BitFlip(),
          {"clip": True, "shield_bits": 30, "shield_sites": [0, (1, 2)]}),
         ("--passes 99 --sampling balanced --seed 2", fs.BitFlip(), {"passes": 99, "sampling": "balanced", "seed": 2}),
@@ -144,6 +144,20 @@ def test_an_enormous_sweep_is_sampled_and_says_so(monkeypatch, permanent):
     assert low < high and "--sampling sweep" in document["method"] and "is known to" in document["method"]
     assert "Shielding" not in document["verdict"]  # too few faults to say which are the worst
     assert result("sweep", *FILES, "--sampling", "sweep", *permanent)["measurement"]["method"] == "sweep"
+
+
+def test_the_critical_rate_of_noise_is_sampled_so_that_it_has_an_interval():
+    found = result("sweep", *FILES, "--fault", "gaussian", "--decision", 0.1)["measurement"]
+    low, high = found["intervals"]["critical"]
+    assert found["stopped_by"] == "precision" and 0 < low < high
+
+
+def test_the_worst_permanent_fault_is_named(targets):
+    verdict = result(
+        "sweep", "net.npz", "xy.csv", "--targets", "a,b", "--fault", "stuck-at", "--permanent", "--layers", 0
+    )["verdict"]
+    errors = [np.mean((NET(X * (np.arange(3) != lost)) - targets) ** 2) for lost in range(3)]
+    assert f"at {NAMES[np.argmax(errors)]}, leaves a mean squared error of {max(errors):.4g}" in verdict
 
 
 def test_sweep_compares_protections():

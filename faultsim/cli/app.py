@@ -16,11 +16,11 @@ from .groups import GroupedCommand, flattened
 
 REFUSED, INTERRUPTED = 2, 130
 _KEYWORDS = (
-    r"(?<![\w'\"/-])(?P<name>[a-z_]+)=(?P<value>'[^']*'|[\w.+-]*\w)?",
+    r"(?<![\w'\"/-])(?P<name>[a-z_]+)=(?P<value>'[^']*'|[\w.+-]*\w)?(?![^()]*\))",  # but not in a fault's repr
     r"^(?P<name>[a-z_]+)(?= (is|has|holds|must|needs) )",
-    r"(?<=give )(?P<name>[a-z_]+)(?=,)",
+    r"(?:(?<=give )|(?<=set ))(?P<name>[a-z_]+)(?=,)",
 )
-_MATRICES = re.compile(r"layers(=\[\.\.\.\]|(?= must name each matrix))")  # --layers chooses sites
+_OTHER_NAMES = {r"layers(=\[\.\.\.\]|(?= must name each matrix))": "--matrices", r"(?<=give )y$": "--targets"}
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (run.run, sweep.sweep, index.index, rank.rank, harden.harden):
@@ -50,8 +50,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         return _refuse(f"{error.format_message()} (see --help)")
     except FaultsimError as error:
-        options = {name for each in program.commands.values() for option in each.params for name in option.opts}
-        return _refuse(_in_terms_of(options, str(error), " ".join(sys.argv if arguments is None else arguments)))
+        typed = sys.argv[1:] if arguments is None else arguments
+        invoked = next(program.commands[word] for word in typed if word in program.commands)
+        options = {name for option in invoked.params for name in option.opts}
+        return _refuse(_in_terms_of(options, str(error), " ".join(typed)))
     except MemoryError:
         return _refuse("the memory ran out; use fewer --rows, or narrow the sites with --layers")
     if status == INTERRUPTED:
@@ -73,7 +75,8 @@ def _in_terms_of(options: Collection[str], message: str, typed: str) -> str:
             return match[0]
         return {"True": f"--{name}", "False": f"--no-{name}"}.get(value or "", f"--{name} {value or ''}".strip())
 
-    message = _MATRICES.sub("--matrices", message)
+    for words, option in _OTHER_NAMES.items():
+        message = re.sub(words, option, message)
     for mention in _KEYWORDS:
         message = re.sub(mention, rewritten, message)
     return message

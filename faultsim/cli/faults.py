@@ -19,10 +19,10 @@ def make_fault(kind: str, defaults: dict[str, Any], **options: Any) -> Any:
     accepted = inspect.signature(kind_of_fault).parameters
     keywords = {"size" if name in _SIZE_KEYWORDS else name: name for name in accepted}
     given = {name: value for name, value in options.items() if value is not None}
-    for name in given.keys() - keywords.keys():
-        raise InputError(
-            f"--{name.replace('_', '-')} does not apply to --fault {kind}; leave it out, or change --fault"
-        )
+    for name, value in given.items():
+        if name not in keywords:
+            option = "absolute" if value is False else name.replace("_", "-")
+            raise InputError(f"--{option} does not apply to --fault {kind}; leave it out, or change --fault")
     chosen = {keywords[name]: value for name, value in (defaults | given).items() if name in keywords}
     for name, keyword in keywords.items():
         if keyword not in chosen and accepted[keyword].default is inspect.Parameter.empty:

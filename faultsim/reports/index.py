@@ -180,7 +180,7 @@ def _remarks(index: RobustnessIndex) -> list[str]:
     remarks = []
     if index.diverged:
         remarks.append(f"Under {fault_name(index.fault)}, {percent(index.diverged)} of the draws diverged.")
-    if index.quantization_loss:
+    if index.quantization_loss and str(getattr(index.fault, "format", "")) not in ("float32", "float64"):
         remarks.append(f"Storing the network in the format changes its loss by {index.quantization_loss:+.3g}.")
     return remarks
 

@@ -11,7 +11,7 @@ import faultsim as fs
 from ..analysis import Prediction, Sensitivity
 from ..faults import Noise
 from ..injection.measurement import Measurement
-from ..records import METRICS
+from ..records import METRICS, Z_95
 from . import trust
 from .section import Chart, Section, Table
 from .wording import counted, number, percent, site_name, stopped_early, with_margin, with_names
@@ -81,17 +81,24 @@ def _weakness(comparison: Comparison, measured: Measurement) -> list[str]:
     if not total:
         return ["The robustness r is infinite: to first order, no neuron moves the outputs on these inputs."]
     half = int((relevance.sort_values(ascending=False).cumsum() < total / 2).sum()) + 1
-    name, share = site_name(sensitivity.most_relevant, names), percent(relevance.max() / total)
+    name, share = _in_prose(sensitivity.most_relevant, names), percent(relevance.max() / total)
     weakest = (
         f"The robustness is r = {number(sensitivity.robustness)}. Most relevant is {name}, with {share} of the whole"
     )
-    if measured.most_relevant != sensitivity.most_relevant:
-        weakest += f"; the largest faults did most harm at {site_name(measured.most_relevant, names)}"
+    if measured.on == "neurons":
+        worst, expected = (measured.sites.loc[site] for site in (measured.most_relevant, sensitivity.most_relevant))
+        if worst["D"] - expected["D"] > Z_95 * (worst["stderr"] + expected["stderr"]):
+            weakest += f"; yet the largest faults did most harm at {_in_prose(measured.most_relevant, names)}"
     return [
         f"{weakest}.",
         f"Half of the relevance lies in {half:,} of {counted(len(relevance), 'neuron')} (entropy H = "
         f"{sensitivity.entropy:.3g}; an even spread has {math.log(len(relevance)):.3g}).",
     ]
+
+
+def _in_prose(neuron: Sequence[int], input_names: Sequence[str] | None) -> str:
+    name = site_name(neuron, input_names)
+    return f"the input {name}" if input_names and neuron[0] == 0 else name
 
 
 def _precision(measured: Sequence[Measurement]) -> list[str]:

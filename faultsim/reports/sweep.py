@@ -48,6 +48,7 @@ def sweep_section(
         *_where(measured, layers),
         _deviation(measured),
         *_accuracy(measured),
+        *_worst_in_place(measured, input_names),
         *_protection(curves, clipped),
     ]
     return Section(
@@ -132,6 +133,17 @@ def _accuracy(measured: Measurement) -> list[str]:
     return sentences
 
 
+def _worst_in_place(measured: Measurement, input_names: Sequence[str] | None) -> list[str]:
+    if not isinstance(measured, PermanentMeasurement):
+        return []
+    faults = measured.faults
+    if "accuracy" in faults:
+        site, effect = faults["accuracy"].idxmin(), f"an accuracy of {percent(faults['accuracy'].min(), 4)}"
+    else:
+        site, effect = faults["mse"].idxmax(), f"a mean squared error of {number(faults['mse'].max())}"
+    return [f"The worst fault tried, at {site_name(site, input_names)}, leaves {effect}."]
+
+
 def _shielding(campaigns: Sequence[Measurement]) -> pd.DataFrame | None:
     curves = []
     for clipped, measured in enumerate(campaigns):
@@ -164,6 +176,10 @@ def _is_whole(measured: Measurement) -> bool:
 
 def _coverage(measured: Measurement) -> str:
     presentations = counted(measured.presentations, "presentation")
+    if _is_whole(measured) and isinstance(measured.fault, fs.Uniform | fs.Gaussian | fs.RandomValue):
+        return (
+            f"Every input and site was tried, in {presentations}. The rates are approximate: they come from quadrature."
+        )
     if _is_whole(measured):
         return f"Every input, site and value of the fault was tried, in {presentations}."
     how = "Part of the sweep was run" if measured.method == "sweep" else f"Faults were sampled ({measured.method})"

@@ -74,8 +74,8 @@ def sweep(
     task.require("accuracy_drop", samples.labels is not None, "--labels")
     campaign: Any = sites.keywords() | protection.keywords()
     campaign |= {"decision": rule, "labels": samples.labels, "targets": samples.targets, "permanent": permanent}
-    faults = len(choose_sites(net, campaign)) * _values(struck)
-    drawing, method = _drawing(sampling, net, len(samples), faults, permanent=permanent)
+    count_of_sites = len(choose_sites(net, campaign))
+    drawing, method = _drawing(sampling, net, len(samples), count_of_sites, struck, campaign)
     if drawing:
         campaign |= drawing | {"precision_of": precision_of, "seed": task.seed}
     elif precision_of is not None:
@@ -101,22 +101,29 @@ def _values(fault: "Fault") -> int:
     return 1 if isinstance(fault, fs.StuckAt) else _QUADRATURE_VALUES
 
 
+def _reason_to_sample(net: "fs.Network", rows: int, sites: int, fault: "Fault", campaign: Any) -> str | None:
+    if campaign["decision"] is not None and isinstance(fault, fs.Uniform | fs.Gaussian | fs.RandomValue):
+        return "Quadrature would give the critical rate no interval"
+    values = _values(fault)
+    too_many = values > limits.VARIANTS.most or (
+        campaign["permanent"] and sites * values > limits.PERMANENT_FAULTS.most
+    )
+    if too_many or rows * sites * values * effort.presentation(net) > effort.EXHAUSTIVE:
+        return f"A whole sweep is about {rows * sites * values:.2g} presentations"
+    return None
+
+
 def _drawing(
-    asked: options.SamplingOptions, net: "fs.Network", rows: int, faults: int, *, permanent: bool
+    asked: options.SamplingOptions, net: "fs.Network", rows: int, sites: int, fault: "Fault", campaign: Any
 ) -> tuple[dict[str, Any], list[str]]:
     """The keywords of `inject`, none for a whole sweep, and what to say of the choice."""
-    notes = []
-    if asked == options.SamplingOptions():
-        affordable = faults * rows * effort.presentation(net) <= effort.EXHAUSTIVE
-        if affordable and not (permanent and faults > limits.PERMANENT_FAULTS.most):
-            return {}, []
-        notes.append(
-            f"A whole sweep is about {faults * rows:.2g} presentations; --sampling sweep runs it all the same."
-        )
-    elif asked.sampling == "sweep":
+    left_open = asked == options.SamplingOptions()
+    reason = _reason_to_sample(net, rows, sites, fault, campaign) if left_open else None
+    if asked.sampling == "sweep" or (left_open and reason is None):
         return {}, []
+    notes = [f"{reason}; --sampling sweep runs it all the same."] if reason else []
     stopping, said = effort.stopping(asked, net, rows, effort.SAMPLED_SWEEP)
-    if permanent and said:
+    if campaign["permanent"] and said:
         stopping = {"passes": min(stopping["passes"], _MOST_PERMANENT_FAULTS)}
         said = [f"{stopping['passes']:,} faults were asked for; --passes changes that."]
     return {"sampling": asked.sampling or "independent", **stopping}, notes + said
