@@ -3,9 +3,23 @@
 import math
 
 from .compiler import inlined, routine
-from .elementary import exp, exp_and_expm1, log1p, normal_cdf_and_density
+from .elementary import exp, exp_and_expm1, exp_ratio, log1p, normal_cdf_and_density
 from .memory import Pointer
-from .vectors import STEP, Vector, copysign, fma, lane_bits, like, load, maximum, minimum, polynomial, store, where
+from .vectors import (
+    STEP,
+    Vector,
+    by_precision,
+    copysign,
+    fma,
+    lane_bits,
+    like,
+    load,
+    maximum,
+    minimum,
+    polynomial,
+    store,
+    where,
+)
 
 NAMES = (
     "linear", "relu", "leaky_relu", "sigmoid", "tanh", "gaussian", "elu", "softplus", "gelu", "gelu_tanh", "silu",
@@ -24,18 +38,23 @@ _GELU_CUBIC = 0.044715 * _GELU_LINEAR
 
 @inlined
 def _sigmoid(z: Vector) -> Jet:
-    decay = exp(-abs(z))
-    larger = 1 / (1 + decay)
-    smaller = decay * larger
-    slope = larger * smaller  # never y (1 - y), which is 0 once y rounds to 1
-    return where(z > 0, larger, smaller), slope, slope * copysign(larger - smaller, -z)
+    # At these ends the power is infinite or zero, and the value 0 or 1.
+    power, even, fraction = exp_ratio(
+        minimum(maximum(z, by_precision(z, -89.0, -710.0)), by_precision(z, 88.0, 709.0)), -1.0
+    )
+    total = fma(power, even + fraction, even - fraction)
+    y = (even - fraction) / total
+    rest = minimum(like(z, 1), power * (even + fraction) / total)  # never 1 - y, which is 0 once y rounds to 1
+    return y, y * rest, y * rest * (rest - y)
 
 
 @inlined
 def _tanh(z: Vector) -> Jet:
-    decay, decay_less_one = exp_and_expm1(-2 * abs(z))
-    share = 1 / (1 + decay)
-    y, slope = copysign(decay_less_one * share, z), 4 * decay * share * share
+    reach = by_precision(z, 43.0, 353.0)
+    power, even, fraction = exp_ratio(minimum(abs(z), reach), 2.0)
+    total = fma(power, even + fraction, even - fraction)
+    size = minimum(fma(power - 1, even + fraction, fraction + fraction) / total, 1)
+    y, slope = copysign(size, z), where(abs(z) > reach, 0, fma(size, 2, 2) * (even - fraction) / total)
     return y, slope, -2 * y * slope
 
 
@@ -101,6 +120,8 @@ def activate(code: int, alpha: float, z: Pointer, count: int, y: Pointer, slope:
         _activate(RELU, alpha, z, count, y, slope, curvature)
     elif code == SIGMOID:
         _activate(SIGMOID, alpha, z, count, y, slope, curvature)
+    elif code == TANH:
+        _activate(TANH, alpha, z, count, y, slope, curvature)
     else:
         _activate(code, alpha, z, count, y, slope, curvature)
 

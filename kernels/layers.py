@@ -14,7 +14,8 @@ from .formats import Encoding, round_to
 from .memory import LANES, Array, Pointer, tile
 from .packing import Packed, all_of, biases_of, weights_of
 from .product import Matrix, Picks, Rows, product
-from .vectors import STEP, convert, load, maximum, minimum, store
+from .shuffles import any_bit
+from .vectors import STEP, convert, lanes_of, load, load_wide, maximum, minimum, store
 
 
 class Trace(NamedTuple):
@@ -66,6 +67,18 @@ def load_inputs(net: Packed, x: Pointer, first: int, rows: Pointer, count: int, 
             row = x + (first + rows[min(lane, count - 1)]) * width
             for unit in range(start, min(start + 32, width)):
                 y[unit * LANES + lane] = stage_input(net, unit, row[unit])
+
+
+@routine
+def nonzero_rows(values: Pointer, rows: int, out: Pointer) -> Picks:
+    """The rows of a tile that are not zero in every lane."""
+    count = 0
+    for row in range(rows):
+        out[count], found = row, False
+        for lane in range(0, LANES, lanes_of(load_wide(values, 0))):
+            found |= any_bit(load_wide(values, row * LANES + lane))
+        count += found
+    return Picks(out, count)
 
 
 @inlined

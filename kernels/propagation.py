@@ -12,7 +12,7 @@ from . import radial, softmax
 from .activations import LINEAR, RBF, RELU, SIGMOID, TANH, activate, change, rectified_change
 from .aiming import Clean, Lanes, fetch
 from .compiler import inlined, routine
-from .layers import Storage, at_level, compose, ends_in_softmax, hold
+from .layers import Storage, at_level, compose, ends_in_softmax, hold, nonzero_rows
 from .memory import LANES, Array, Pointer, tile
 from .packing import Packed, all_of, weights_of
 from .product import Picks, Rows, product
@@ -97,17 +97,6 @@ def _change_live_rows(z: Pointer, shared: bool, rows: Picks, steps: Pointer, fac
         wave.live[count] = rows.indices[pick]
         count += wave.moves[pick]
     return Picks(wave.live, count)
-
-
-@routine
-def _nonzero_rows(values: Pointer, rows: int, out: Pointer) -> Picks:
-    count = 0
-    for row in range(rows):
-        out[count], found = row, False
-        for lane in range(0, LANES, lanes_of(load_wide(values, 0))):
-            found |= any_bit(load_wide(values, row * LANES + lane))
-        count += found
-    return Picks(out, count)
 
 
 @inlined
@@ -229,7 +218,7 @@ def propagate(
             activate(code, net.alphas[layer], wave.z, rows.count * LANES, wave.y, None, None)
             if not ends_in_softmax(net, layer):
                 hold(net, storage, layer + 1, wave.y)
-            live = _nonzero_rows(wave.y, rows.count, wave.live) if sparse else rows
+            live = nonzero_rows(wave.y, rows.count, wave.live) if sparse else rows
             carrying = ends_in_softmax(net, layer) or _differs(wave.y, here.y, rows.count, here.shared)
         elif sparse:
             live = _change_live_rows(here.z, here.shared, rows, steps, factors, wave)

@@ -34,14 +34,17 @@ def normalize(head: int, z: Pointer, count: int, y: Pointer, shares: Pointer) ->
         rest, ties = like(top, 0), like(top, -1)
         for at in range(lane, count * LANES, LANES):
             gap = load(z, at) - top
-            rest, ties = rest + where(gap == 0, 0, exp(gap)), where(gap == 0, ties + 1, ties)
-        log_total, inverse = _log_of_one_plus(rest + ties), 1 / (1 + (rest + ties))
-        for at in range(lane, count * LANES, LANES):
-            gap = load(z, at) - top
-            share = exp(gap) * inverse
-            store(y, at, share if head == SOFTMAX else gap - log_total)
+            share = exp(gap)
+            rest, ties = rest + where(gap == 0, 0, share), where(gap == 0, ties + 1, ties)
+            store(y, at, share if head == SOFTMAX else gap)
             if shares is not None:
                 store(shares, at, share)
+        inverse = 1 / (1 + (rest + ties))
+        log_total = rest if head == SOFTMAX else _log_of_one_plus(rest + ties)
+        for at in range(lane, count * LANES, LANES):
+            store(y, at, load(y, at) * inverse if head == SOFTMAX else load(y, at) - log_total)
+            if shares is not None:
+                store(shares, at, load(shares, at) * inverse)
 
 
 @routine
