@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from .formats import Encoding, float_encoding, integer_encoding
+from .formats import float_encoding, integer_encoding
 
 FLOATS = {
     "float64": float_encoding(11, 52),

@@ -40,6 +40,12 @@ def recast(_: Any, pointer: Any, model: Any) -> Any:
 
 
 @inlined
+def whole(number: int) -> int:
+    """Any integer as an int64. A float does not compile, where a cast would drop its fraction."""
+    return int(np.int64(number | 0))
+
+
+@inlined
 def _workspace_bytes(net: Packed) -> int:
     return int(_TILES * net.starts[-1] * LANES * net.parameters.itemsize + _ALIGNMENT)
 

@@ -7,7 +7,7 @@ from .format_names import NumberFormat
 from .formats import Encoding, decode, encode, round_to
 from .memory import Array, Pointer, pointers
 from .streams import BATCH, STATE_WORDS, fill_normal, fill_words, start_stream
-from .user_arrays import is_buffer, recast
+from .user_arrays import is_buffer, recast, whole
 from .vectors import first_lane, single
 
 # The generators work in batches. After their state, a stream holds a batch of each kind and how much of it is left.
@@ -51,7 +51,7 @@ def restart_stream(stream: Array, seed: int, number: int) -> None:
     if seed < 0 or number < 0:
         raise ValueError("a stream's seed and number cannot be negative; give whole numbers from 0")
     state = _opened(stream)
-    start_stream(state, seed | 0, number | 0)  # `| 0` refuses floats
+    start_stream(state, whole(seed), whole(number))
     state[_WORDS_LEFT] = state[_NORMALS_LEFT] = 0
 
 
@@ -98,7 +98,7 @@ def draw_normal(stream: Array) -> float:
 @exported
 def draw_integer(stream: Array, count: int) -> int:
     """Each of 0 to ``count - 1`` with exactly the same probability."""
-    if np.int64(count | 0) < 1:
+    if whole(count) < 1:
         raise ValueError("there is nothing to draw from; give a count from 1 to 2**63 - 1")
     state, size = _opened(stream), np.uint64(count)
     while True:

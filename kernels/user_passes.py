@@ -15,7 +15,7 @@ from .layers import Trace, at_level, stage_input, trace_forward
 from .memory import LANES, Array, pointers
 from .one_input import NEURON, WEIGHT, Site, Strike, sweep_one_mu, trace_one
 from .packing import Packed, biases_of, weights_of
-from .user_arrays import check_inputs, check_out, tiles_of
+from .user_arrays import check_inputs, check_out, tiles_of, whole
 from .user_sites import checked_site
 
 _NO_STRIKE = Strike(Site(NEURON, -1, 0, 0), ADD, 0.0)
@@ -79,7 +79,7 @@ def run_faulty(net: Packed, x: Array, site: Site, action: int, amount: float, wo
     check_out(x, out, (net.sizes[-1],))
     if action != ADD and action != REPLACE:
         raise ValueError("unknown action; choose ADD or REPLACE")
-    strike = Strike(checked_site(net, site), int(np.int64(action)), np.float64(amount))
+    strike = Strike(checked_site(net, site), whole(action), np.float64(amount))
     trace, slopes = tiles_of(net, workspace)
     if x.ndim == 1 and out.ndim == 1:
         _trace_input(pointers(net), x, net.depth, strike, trace, slopes)

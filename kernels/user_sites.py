@@ -1,11 +1,10 @@
 """Count, number and check the places where a fault may strike."""
 
-import numpy as np
-
 from .aiming import BIAS
 from .compiler import exported, inlined
 from .one_input import NEURON, WEIGHT, Site
 from .packing import Packed
+from .user_arrays import whole
 
 
 @inlined
@@ -36,12 +35,12 @@ def nth_site(net: Packed, kind: int, number: int) -> Site:
     """Sites of one kind are numbered from 0, by layer, then neuron, then source. Neurons are so ordered in mu."""
     if not 0 <= number < count_sites(net, kind):
         raise IndexError("there is no site of this number; give one from 0 to count_sites(net, kind) - 1")
-    layer, rest = 0, int(np.int64(number))
+    layer, rest = 0, whole(number)
     while rest >= _sites_of_layer(net, kind, layer):
         rest -= _sites_of_layer(net, kind, layer)
         layer += 1
     sources = net.sizes[layer] if kind == WEIGHT else 1
-    return Site(int(np.int64(kind)), layer + (kind != NEURON), rest // sources, rest % sources)
+    return Site(whole(kind), layer + (kind != NEURON), rest // sources, rest % sources)
 
 
 @inlined
@@ -52,7 +51,7 @@ def checked_site(net: Packed, site: Site) -> Site:
         raise IndexError("the site's layer does not exist; layer 0 is the inputs, which have no weights or biases")
     if not 0 <= site.neuron < net.sizes[site.layer]:
         raise IndexError("the site's neuron does not exist; give one from 0 to net.sizes[layer] - 1")
-    layer = int(np.int64(site.layer))
+    layer = whole(site.layer)
     if not 0 <= site.source < (net.sizes[layer - 1] if site.kind == WEIGHT else 1):
         raise IndexError("the site's source does not exist; give a weight a neuron of the layer before, and others 0")
-    return Site(int(np.int64(site.kind)), layer, int(np.int64(site.neuron)), int(np.int64(site.source)))
+    return Site(whole(site.kind), layer, whole(site.neuron), whole(site.source))

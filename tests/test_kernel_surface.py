@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import numba
 import numpy as np
 import pytest
 
@@ -143,6 +144,13 @@ def test_a_site_outside_the_network_raises(site):
         call(kernels.run_faulty, PACKED, X[0], Site(*site), ADD, 0.1)
     with pytest.raises(IndexError, match="does not exist"):
         kernels.value_at(PACKED, X[0], Site(*site), kernels.new_workspace(PACKED))
+
+
+def test_a_fraction_is_no_index():
+    with pytest.raises(numba.TypingError):
+        kernels.nth_site(PACKED, WEIGHT, 2.5)
+    with pytest.raises(numba.TypingError):
+        call(kernels.run_faulty, PACKED, X[0], Site(NEURON, 1, 0.5, 0), ADD, 0.1)
 
 
 def test_an_unknown_kind_or_action_raises():
