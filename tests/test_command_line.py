@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
+from commands import FILES, NET, X, faultsim, result, strict, table, write_files
 
 import faultsim as fs
-from commands import FILES, NET, X, faultsim, result, strict, table, write_files
 from faultsim.cli.app import app
 
 QUICK = ("--sizes", "0.1", "--passes", "50")

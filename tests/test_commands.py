@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from commands import FILES, NAMES, NET, X, faultsim, result, strict, table, write_files
 from scipy import stats
 
 import faultsim as fs
-from commands import FILES, NAMES, NET, X, faultsim, result, strict, table, write_files
 from faultsim.cli import effort
 
 FEW = {"eta": 0.9, "draws": 64}
@@ -95,7 +95,8 @@ def test_a_large_run_is_cut_and_says_so(monkeypatch):
         ("--fault stuck-bit --value 1 --format float16", fs.StuckBit("float16", 1), {}),
         ("--fault stuck-at --permanent --decision argmax", fs.StuckAt(0), {"permanent": True, "decision": "argmax"}),
         ("--fault stuck-at --value high --on biases", fs.StuckAt("high"), {"on": "biases"}),
-        ("--fault random-value --low -3 --high 2 --decision 1 --sampling sweep", fs.RandomValue(-3, 2), {"decision": 1}),
+        ("--fault random-value --low -3 --high 2 --decision 1 --sampling sweep", fs.RandomValue(-3, 2),
+         {"decision": 1}),
         ("--fault uniform --size 0.5 --decision 0.1 --sampling sweep", fs.Uniform(0.5), {"decision": 0.1}),
         ("--clip --shield-bits 30 --shield-sites 0,1:2", fs.BitFlip(),
          {"clip": True, "shield_bits": 30, "shield_sites": [0, (1, 2)]}),

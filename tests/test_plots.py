@@ -7,11 +7,11 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from commands import NET, X
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import faultsim as fs
-from commands import NET, X
 
 FAULT, FEW = fs.Uniform(0.01, relative=True), {"eta": 0.9, "draws": 64}
 matplotlib.use("agg")

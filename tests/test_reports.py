@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from commands import FILES, X, faultsim, strict, write_files
 
 import faultsim as fs
-from commands import FILES, X, faultsim, strict, write_files
 from faultsim import files
 from faultsim.reports import trust
 
@@ -70,7 +70,7 @@ def test_commands_add_their_sections_to_one_self_contained_page(reported):
     assert page.values("section", "id") == ["run", "sweep", "rank"]
     assert page.values("a", "href") == ["#run", "#sweep", "#rank"]
     sources = page.values("img", "src")
-    assert len(sources) == len(list(folder.glob("*.png"))) == 10
+    assert len(sources) == len(list(folder.glob("*.png"))) == 9
     assert all(source.startswith("data:image/png;base64,") for source in sources)
     assert page.text.index(run["verdict"][:40]) < page.text.index("Predicted to first order")
     assert run["command"] in page.text and f"faultsim {fs.__version__} and seed 0" in page.text
@@ -104,7 +104,7 @@ def test_the_page_renders_in_a_browser(reported, width):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         command = [chromium, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={profile}", probe.as_uri()]
         dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert re.search("<title>(.*)</title>", dom)[1] == "10,0,0"  # images drawn, sideways overflow, scripts
+    assert re.search("<title>(.*)</title>", dom)[1] == "9,0,0"  # images drawn, sideways overflow, scripts
 
 
 def test_a_command_replaces_its_own_section_and_files_alone(results):

@@ -41,19 +41,27 @@ def aligned(table: Table) -> str:
     rows = cells(table)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    return "\n".join([paragraph([table.title]), *lines])
+    return "\n".join([table.title, *lines])
 
 
-def paragraph(sentences: Iterable[str]) -> str:
+def paragraph(text: str, bullet: str = "") -> str:
     width = min(shutil.get_terminal_size((_WIDEST_LINE, 0)).columns, _WIDEST_LINE)
-    return textwrap.fill(printable(" ".join(sentences)), width, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(
+        printable(text),
+        width,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def as_text(report: Report) -> str:
     """The verdict comes last, where a terminal leaves it in view."""
     section = report.section
     tables = [aligned(table) for table in section.tables if table.shown is not None]
-    return "\n\n".join([*tables, paragraph(section.method), paragraph(section.verdict)])
+    points = "\n".join(paragraph(point, "- ") for point in section.verdict)
+    return "\n\n".join([*tables, paragraph(" ".join(section.method)), f"Verdict\n{points}"])
 
 
 def as_json(report: Report, files: Iterable[str] = ()) -> str:
