@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..analysis import Sensitivity
-from ..improve.report import Improvement
 from .canvas import MARKED, MEASURED, MUTED, axes, finite, label, legend, scale
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ..improve.report import Improvement
 
 _MOST_LABELS = 12
 _CHANGES = {
@@ -41,7 +42,7 @@ def trade_offs(table: "pd.DataFrame", ax: Axes | None = None) -> Axes:
     return legend(ax)
 
 
-def before_and_after(improvement: Improvement, ax: Axes | None = None) -> Axes:
+def before_and_after(improvement: "Improvement", ax: Axes | None = None) -> Axes:
     """What a change did to the deviation, the relevance and the error, each as a multiple of its value before."""
     before, after = improvement.before, improvement.after
     ratios = {text: after[name] / before[name] for name, text in _CHANGES.items() if before[name]}

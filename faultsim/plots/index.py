@@ -1,14 +1,20 @@
 """Figures of the robustness index and of its design questions."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
-from ..index.result import RobustnessIndex
-from ..index.tables import AccuracyCurve, IndexTable, Tolerance
 from ..names import layer_name
 from .canvas import MARKED, MEASURED, MUTED, PREDICTED, axes, finite, label, legend, name_rows, scale
+
+if TYPE_CHECKING:
+    from ..index.result import RobustnessIndex
+    from ..index.tables import AccuracyCurve, IndexTable, Tolerance
 
 _CURVE_POINTS = 2000
 _KEYS = {"size": "size of the perturbation", "rate": "bit error rate", "bits": "bits a word"}
