@@ -131,6 +131,14 @@ def test_without_targets_it_holds_to_a_classifiers_outputs():
     np.testing.assert_array_equal(parameters_of(hardened), parameters_of(again))
 
 
+def test_inputs_that_hardly_vary_do_not_stall_it():
+    net = fs.Network.random([12, 8, 2], "tanh", output="linear")
+    x = inputs_for(net, 200) * np.repeat([1, 1e-5], [7, 5])
+    hardened = fs.harden(net, x, max_rmse=0.02, max_iterations=300)
+    before, after = (fs.analyze(each, x).relevance[0].to_numpy()[7:].sum() for each in (net, hardened))
+    assert after < before / 10
+
+
 def test_trains_a_network_that_starts_outside_the_limit(trained):
     nets, x, y = trained
     assert rmse(fs.harden(nets["tanh"], x, y + 0.5, max_rmse=0.05, max_iterations=300), x, y + 0.5) <= 0.05

@@ -79,7 +79,9 @@ class _Search:
 
     def __post_init__(self) -> None:
         net, rows, targets, limit = self.given, self.rows, self.targets, self.limit
-        self.coordinates = Coordinates.of(net, centre_and_reach(net.input_stage(rows)), targets)
+        centre, reach = centre_and_reach(net.input_stage(rows))
+        # Faults are as large on an input that hardly varies, so its weights must not take larger steps.
+        self.coordinates = Coordinates.of(net, (centre, np.maximum(reach, np.median(reach))), targets)
         self.runs = make_runs(rows, targets)._replace(emphasis=np.full(net.n_outputs, limit**-2 / net.n_outputs))
         self.start = self._refitted(net, self.steps)
         if not (error := rmse(self.start, rows, targets)) <= limit:
