@@ -181,7 +181,7 @@ def test_a_script_that_fails_is_not_taken_for_one_that_missed_its_target(tmp_pat
 
 
 def test_every_tiny_call_runs():
-    assert len(re.findall(r"\d m?s \|", calls.tiny(QUICK))) == 10
+    assert len(re.findall(r"\d [mµ]?s \|", calls.tiny(QUICK))) == 10
 
 
 def test_the_profile_covers_every_kernel(monkeypatch):

@@ -19,7 +19,8 @@ def number(value: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{number(seconds)} s" if seconds >= 0.1 else f"{number(seconds * 1e3)} ms"
+    scale, unit = (1, "s") if seconds >= 0.1 else (1e3, "ms") if seconds >= 1e-4 else (1e6, "µs")
+    return f"{number(seconds * scale)} {unit}"
 
 
 def times(ratio: float) -> str:
