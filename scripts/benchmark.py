@@ -33,12 +33,11 @@ class Benchmark:
         return on_cores(self.cores[0], machine.peak, self.stopwatch)
 
     def describe_machine(self) -> str:
-        rows = [
-            ("Processor", machine.description()),
-            ("One core's peak", f"{page.number(self.peak)} float32 multiply-adds a second"),
-            ("Versions", machine.versions()),
-        ]
-        return page.table(["Machine", ""], rows, words=2)
+        return (
+            f"- Processor: {machine.description()}\n"
+            f"- One core's peak: {page.number(self.peak)} float32 multiply-adds a second\n"
+            f"- Versions: {machine.versions()}"
+        )
 
     def _wanted(self, *names: str) -> bool:
         return all(any(part in name for name in names) for part in self.only)

@@ -72,12 +72,14 @@ class Profiler(NamedTuple):
     activation: str
     seconds: float
     """How long a call must last."""
+    fewest_inputs: int = 1024
+    """So that drawing the parameters, or the optimiser's own step, does not pass for the kernel."""
 
     def net(self, width: int = BASE_WIDTH, depth: int = BASE_DEPTH, outputs: int = 2) -> fs.Network:
         return network((8, *[width] * depth, outputs), self.activation, "linear")
 
     def _sized(self, job: Callable[[Workload], Job], net: fs.Network, seconds: float, draws: int = 128) -> Workload:
-        workload = Workload("", net, inputs=4, passes=256, draws=draws, loop_draws=draws)
+        workload = Workload("", net, self.fewest_inputs, passes=256, draws=draws, loop_draws=draws)
         job(workload).call()
         most = _MOST_VALUES // net.n_inputs
         while (taken := self.stopwatch.once(job(workload).call)) < seconds and workload.inputs < most:
@@ -207,7 +209,7 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         if options.figure:
             check_writable(options.figure.parent)
-        profiler = Profiler(Stopwatch(options.clock, least=0.01), options.activation, seconds=0.02)
+        profiler = Profiler(Stopwatch(options.clock, least=0.01), options.activation, seconds=0.03)
         # Where an activation has a kink, analyze works out no lambda.
         names = [name for name in names if "lambda" not in name or not fs.Activation(options.activation).has_kink]
         curves, law = profile(profiler, names), mu_against_neuron_calls(profiler)

@@ -187,7 +187,7 @@ def test_every_tiny_call_runs():
 def test_the_profile_covers_every_kernel(monkeypatch):
     monkeypatch.setattr(profile_kernels, "WIDTHS", (2, 3))
     monkeypatch.setattr(profile_kernels, "DEPTHS", (1,))
-    curves = profile_kernels.profile(profile_kernels.Profiler(QUICK, "sigmoid", 0), list(profile_kernels.KERNELS))
+    curves = profile_kernels.profile(profile_kernels.Profiler(QUICK, "sigmoid", 0, 4), list(profile_kernels.KERNELS))
     assert [each.quantity for each in curves] == ["width", "depth", "threads"]
     assert all(f"| {name} " in curves[0].table(peak=1e9) for name in profile_kernels.KERNELS)
     law = profile_kernels.Law("abc", [10, 100, 1000], [1e-8, 1e-6, 1e-4])
