@@ -193,3 +193,15 @@ def test_the_profile_covers_every_kernel(monkeypatch):
     law = profile_kernels.Law("abc", [10, 100, 1000], [1e-8, 1e-6, 1e-4])
     assert law.fit() == pytest.approx((2, 1))
     assert len(profile_kernels.figure(curves, law).axes) == 4
+
+
+def test_the_chart_is_written_once_its_three_sections_have_run(in_jax, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "PAGE", shutil.copy(page.PAGE, tmp_path / "page.md"))
+    monkeypatch.setattr(benchmark, "CHART", chart := tmp_path / "chart.png")
+    monkeypatch.setattr(benchmark, "on_cores", lambda _, function, *arguments: function(*arguments))
+    monkeypatch.setattr(contests, "hold", lambda entries, _: [contests.Contest(w.name, j, 2, 1, 1) for w, j in entries])
+    assert benchmark.main(["inject", "analyze", "--write"]) == 0
+    assert not chart.exists()
+    assert benchmark.main(["inject", "analyze", "index", "--write"]) == 0
+    assert chart.read_bytes().startswith(b"\x89PNG")
+    assert "(chart.png)" in page.PAGE.read_text("utf-8")
