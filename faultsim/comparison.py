@@ -64,19 +64,19 @@ def compare(
     where, given = split_options(options)
     same_inputs = x_test is None or np.array_equal(x_eval, x_test)
     x_test = x_eval if x_test is None else x_test
-    rows = []
+    of_neurons, of_parameters = apart(where)
+    rows: list[dict[str, Any]] = []
     with shared(given, jobs=len(faults) * len(population)) as run:
-        for number, (name, network) in enumerate(population.items()):
-            on_neurons = where.get("on", "neurons") == "neurons"
+        settings: dict[str, Any] = {**where, **run}
+        for name, network in population.items():
             sensitivity = analyze(
-                network, x_eval, curvature if on_neurons else None, run.get("threads"), **(where if on_neurons else {})
+                network, x_eval, None if of_parameters else curvature, run.get("threads"), **of_neurons
             )
             for each in faults:
-                settings: dict[str, Any] = {**where, **run}
                 if sampling == "sweep":
                     measured = sweep(network, x_test, each, **settings)
-                else:
-                    own_seed = (checks.as_seed(seed) + number) % 2**63
+                else:  # a seed for each row, so that one unlucky sample does not repeat down the table
+                    own = (checks.as_seed(seed) * 1_000_003 + len(rows)) % 2**63
                     measured = inject(
                         network,
                         x_test,
@@ -84,17 +84,23 @@ def compare(
                         passes=passes,
                         sampling=sampling,
                         precision=precision,
-                        seed=own_seed,
+                        seed=own,
                         **settings,
                     )
-                row = _side_by_side(sensitivity, measured, each, {} if on_neurons else where, same_inputs)
+                row = side_by_side(sensitivity, measured, each, of_parameters, same_inputs)
                 rows.append(row if isinstance(net, Network) else {"network": name, **row})
     return pd.DataFrame(rows)
 
 
-def _side_by_side(
+def apart(where: SiteOptions) -> tuple[SiteOptions, SiteOptions]:
+    """The choice of sites for `analyze`, which takes neurons, and for `predict`, which takes parameters."""
+    return (where, {}) if where.get("on", "neurons") == "neurons" else ({}, where)
+
+
+def side_by_side(
     sensitivity: Sensitivity, measured: Measurement, fault: Noise, where: SiteOptions, same_inputs: bool
 ) -> dict[str, Any]:
+    """One row of `compare`. ``where`` chooses parameters as sites; neurons are those that were analysed."""
     predicted = sensitivity.predict(fault, **where)
     row: dict[str, Any] = {"delta": fault.size}
     for name in METRICS:

@@ -35,6 +35,8 @@ class Noise(_Shown, ABC):
 
     def __post_init__(self) -> None:
         checks.finite(self.size, self._size_name, least=0)
+        if self.size > 1e100:
+            raise InputError(f"{self._size_name} is {self.size!r}, whose variance would overflow; keep it below 1e100")
         if self.relative and self.per_std:
             raise InputError("a fault cannot be both relative and per_std; choose one")
 

@@ -15,7 +15,8 @@ from .shuffles import add_rows_by_lane, row_sum
 from .tally import COLUMNS, CRITICAL, MASKED, OUTCOME_COUNT, Verdicts
 from .vectors import STEP, like, load, store
 
-WORST_KEPT = 20
+WORST_KEPT = 25
+NON_FINITE_KEPT = 5  # the first rows; without a cap they would crowd out every finite fault
 RECORD = ("delta", "outcome", "input", "site", "before", "after", "low_bits", "high_bits")
 _RECORD_LENGTH = len(RECORD)
 _COPIES = 8  # of a short table, so that neighbouring lanes do not wait for each other
@@ -76,11 +77,13 @@ def record_worst(
     outputs, worst = net.sizes[net.depth], ledger.worst
     width = _RECORD_LENGTH + outputs
     for lane in range(LANES):
-        delta, place = verdicts.delta[lane], WORST_KEPT - 1
-        if delta > worst[place * width] and verdicts.weight[lane] > 0:
-            while place and delta > worst[(place - 1) * width]:
+        delta = verdicts.delta[lane]
+        first, last = (0, NON_FINITE_KEPT - 1) if delta == np.inf else (NON_FINITE_KEPT, WORST_KEPT - 1)
+        if delta > worst[last * width] and verdicts.weight[lane] > 0:
+            place = last
+            while place > first and delta > worst[(place - 1) * width]:
                 place -= 1
-            for at in range(WORST_KEPT * width - 1, (place + 1) * width - 1, -1):
+            for at in range((last + 1) * width - 1, (place + 1) * width - 1, -1):
                 worst[at] = worst[at - width]
             row = worst + place * width
             row[0], row[1], row[2], row[3] = delta, verdicts.outcome[lane], lanes.input[lane], lanes.site[lane]

@@ -159,3 +159,12 @@ def test_a_sweep_whose_sites_are_split_among_blocks():
     assert split.blocks > 2
     assert pytest.approx(np.mean(each)) == split.D
     assert pytest.approx(np.std(each, ddof=1) / 70**0.5) == split.population_stderr.D
+
+
+@pytest.mark.parametrize("nodes", [3, 8, None])
+def test_the_rate_of_a_quadrature_has_an_interval_that_holds(nodes):
+    net = fs.Network.from_arrays([[[1.0]]], [[0.0]], ["linear"])
+    for threshold in np.linspace(0.03, 0.97, 12):
+        low, high = fs.sweep(net, [[0.0]], fs.Uniform(1), decision=threshold, nodes=nodes).interval("critical")
+        assert low <= 1 - threshold <= high
+        assert nodes or high - low < 0.013

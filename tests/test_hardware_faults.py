@@ -275,7 +275,7 @@ def test_the_loss_from_quantising_is_reported_apart():
 @pytest.mark.parametrize("on", ["neurons", "parameters"])
 def test_the_worst_faults_can_be_replayed(fault, on):
     worst = fs.inject(NET, X, fault, on=on, decision="argmax").worst
-    assert len(worst) == 20
+    assert np.isfinite(worst["delta"]).sum() == 20
     assert worst["delta"].is_monotonic_decreasing
     for row in worst.to_dict("records")[::6]:
         site = [row[name] for name in ("layer", "neuron", "source") if name in row]

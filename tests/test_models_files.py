@@ -179,9 +179,9 @@ def test_unnumbered_layers_are_ordered_by_their_shapes_or_by_the_user(tmp_path):
     path = npz(tmp_path, **{"head.weight": draw(2, 3), "stem.weight": draw(3, 4)})
     assert fs.load_network(path, **options).sizes == (4, 3, 2)
     path = npz(tmp_path, **{"decode.weight": draw(4, 3), "encode.weight": draw(3, 4)})
-    assert "layers=" in refusal(path, **options)
-    assert "each matrix once" in refusal(path, layers=["encode"], **options)
-    assert fs.load_network(path, layers=["encode", "decode.weight"], **options).sizes == (4, 3, 4)
+    assert "matrices=" in refusal(path, **options)
+    assert "each matrix once" in refusal(path, matrices=["encode"], **options)
+    assert fs.load_network(path, matrices=["encode", "decode.weight"], **options).sizes == (4, 3, 4)
 
 
 @pytest.mark.parametrize("extra", ["bn.running_mean", "norm.weight", "other.bias"])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis import analyze
-from ..comparison import _side_by_side
+from ..comparison import apart, side_by_side
 from ..faults import Noise
 from ..injection.measurement import Measurement
 from ..jacobians import Curvature
@@ -32,15 +32,14 @@ def compare_widely(
     **run: Unpack[RunOptions],
 ) -> Comparison:
     """``measure`` is `inject` or `sweep`. If D fails at the smallest size, smaller ones are tried until it holds."""
-    nowhere: SiteOptions = {}
-    of_neurons, of_parameters = (where, nowhere) if where["on"] == "neurons" else (nowhere, where)
+    of_neurons, of_parameters = apart(where)
     same_inputs = np.array_equal(analysed.x, tested.x)
     measured: dict[Noise, Measurement] = {}
     rows: list[dict[str, Any]] = []
 
     def judged(fault: Noise) -> str:
         measured[fault] = measure(net, tested.x, fault, **where, **jobs)
-        row = _side_by_side(sensitivity, measured[fault], fault, of_parameters, same_inputs)
+        row = side_by_side(sensitivity, measured[fault], fault, of_parameters, same_inputs)
         rows.append(row | {"asked": fault in faults})
         return str(trust.judge(pd.DataFrame([row]), "D").item())
 

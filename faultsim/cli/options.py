@@ -54,7 +54,7 @@ class ModelOptions:
             "activations": _names(self.activations),
             "logits": self.logits,
             "input_shape": parsing.whole_numbers(self.input_shape, "--input-shape"),
-            "layers": _names(self.matrices),
+            "matrices": _names(self.matrices),
             "orientation": self.orientation,
         }
 

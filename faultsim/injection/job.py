@@ -11,7 +11,7 @@ from ..checks import Floats
 from ..errors import InputError
 from ..faults import BitFlip, Noise, StuckBit
 from ..kernels.campaign import Block, Workspace, empty_workspace, run_block
-from ..kernels.ledger import WORST_KEPT, Ledger, add_logged, empty_ledger
+from ..kernels.ledger import NON_FINITE_KEPT, Ledger, add_logged, empty_ledger
 from ..kernels.memory import LANES
 from ..kernels.moments import COUNTED, close_split_visits
 from ..running import Job, Sums
@@ -185,9 +185,11 @@ class Campaign(Job):
         else:
             first = block % self.stride * self.schedule.block_sites
             total["sites"][first : first + len(part["sites"])] += part["sites"]
-        if part["worst"][0, 0] > total["worst"][-1, 0]:
-            both = np.concatenate([total["worst"], part["worst"]])
-            total["worst"] = both[np.argsort(-both[:, 0], kind="stable")[:WORST_KEPT]]
+        for rows in (slice(NON_FINITE_KEPT), slice(NON_FINITE_KEPT, None)):
+            kept, found = total["worst"][rows], part["worst"][rows]
+            if found[0, 0] > kept[-1, 0]:
+                both = np.concatenate([kept, found])
+                kept[:] = both[(-both[:, 0]).argsort(kind="stable")[: len(kept)]]
         if "open" in part and (block + 1) % self.stride == 0:
             totals, between = closed = np.zeros((2, self._rows, LANES))
             close_split_visits(total["open"], np.array(part["sizes"]), np.array(self.centres), between, totals)

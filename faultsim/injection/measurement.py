@@ -55,6 +55,7 @@ class Measurement(Record):
     quantization: Quantization | None
     """What a narrow format costs with no fault at all. Faults are judged against the quantised network."""
     _fault_free_accuracy: float | None
+    _node_share: float  # of a quadrature's weightiest pair of nodes, or 0
     _sites: Sites
     _estimates: Estimates
     _tables: Sums
@@ -62,6 +63,11 @@ class Measurement(Record):
     @property
     def on(self) -> str:
         return self._sites.on
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether this is a sweep that ran to its end."""
+        return self.method == "sweep" and self.stopped_by == "end"
 
     @property
     def presentations(self) -> int:
@@ -163,13 +169,17 @@ class Measurement(Record):
         return {name: n.item() for name, n in self._outcome_columns(self._site_weights @ self._tables["sites"]).items()}
 
     def _rate_interval(self, outcome: str, events: Any, trials: Any) -> tuple[Floats, Floats]:
-        complete = self.method == "sweep" and self.stopped_by == "end"
         unequal = float((self._site_weights**2).mean())
-        return binomial_interval(events, trials, 0 if complete else self._estimates.design_effect(outcome) * unequal)
+        effect = 0 if self.is_complete else self._estimates.design_effect(outcome) * unequal
+        return self._between_nodes(*binomial_interval(events, trials, effect))
+
+    def _between_nodes(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """A quadrature cannot tell where between two nodes an outcome changes."""
+        return np.maximum(low - self._node_share, 0), np.minimum(high + self._node_share, 1)
 
     @property
     def rates(self) -> "pd.DataFrame":
-        """Each outcome's count and rate, with its exact 95% interval. A whole sweep's has no width."""
+        """Each outcome's count and rate, with its exact 95% interval. A complete sweep of bits has no width."""
         import pandas as pd
 
         total = sum(self.outcomes.values())
@@ -219,7 +229,7 @@ class Measurement(Record):
         with np.errstate(all="ignore"):
             mean = table[:, tally.SUM] / hits
             stderr = np.sqrt(np.maximum(table[:, tally.SQUARES] / hits - mean**2, 0) / (hits - 1))
-        if self.method == "sweep" and self.stopped_by == "end":
+        if self.is_complete:
             stderr = np.zeros_like(mean)
         columns = {
             "hits": np.rint(hits).astype(np.int64),
@@ -240,6 +250,13 @@ class Measurement(Record):
         return pd.DataFrame(self._site_columns(self._tables["sites"]), self._sites.index())
 
     @property
+    def faults(self) -> "pd.DataFrame":
+        """With ``permanent=True``, a row for each fault."""
+        raise AttributeError(
+            "only permanent faults are listed one by one; pass permanent=True, or see .sites and .worst"
+        )
+
+    @property
     def most_relevant(self) -> tuple[int, ...]:
         """The site with the largest mean Delta a hit."""
         return self._sites.key(int(np.nanargmax(self._site_columns(self._tables["sites"])["D"])))
@@ -256,7 +273,7 @@ class Measurement(Record):
 
     @property
     def worst(self) -> "pd.DataFrame":
-        """The faults with the largest Delta, non-finite ones first. `replay` injects any of them again."""
+        """Up to 5 faults with non-finite outputs, then the 20 with the largest Delta. `replay` injects one again."""
         import pandas as pd
 
         found = self._tables["worst"][self._tables["worst"][:, 0] > 0]

@@ -34,7 +34,7 @@ def every_fault(experiment: Experiment, variants: Variants) -> tuple[Experiment,
     count = len(experiment.sites)
     limits.PERMANENT_FAULTS.check(count * len(variants), "the sweep")
     weights = np.outer(experiment.sites.probabilities * count, variants.weights).ravel()
-    listed = Variants(np.tile(variants.values, count), weights)
+    listed = Variants(np.tile(variants.values, count), weights, variants.node_share)
     return _with_a_site_each(experiment, np.arange(count).repeat(len(variants)), weights), listed
 
 
@@ -80,7 +80,8 @@ class PermanentMeasurement(Measurement):
         return dict(zip(OUTCOMES, np.bincount(self._classes, self._sites.weights, len(OUTCOMES)).tolist(), strict=True))
 
     def _rate_interval(self, outcome: str, events: Any, trials: Any) -> tuple[Floats, Floats]:
-        return binomial_interval(events, trials, 0 if self.method == "sweep" else float((self._site_weights**2).mean()))
+        effect = 0 if self.method == "sweep" else float((self._site_weights**2).mean())
+        return self._between_nodes(*binomial_interval(events, trials, effect))
 
     def _counts_by(self, with_bits: bool) -> "pd.DataFrame":
         import pandas as pd

@@ -17,7 +17,9 @@ from .verbs import sweep
 if TYPE_CHECKING:
     import pandas as pd
 
+_COLUMNS = ("protection", "shielded", "cost", "critical", "non_finite", "last")
 _CURVE_POINTS = 200
+_FEWEST_EVENTS_EACH = 20
 
 
 def _harm(table: "pd.DataFrame") -> "pd.Series":
@@ -34,7 +36,8 @@ def shielding_curve(measured: Measurement) -> "pd.DataFrame":
     """The rates that remain as the most harmful sites, or bits, are shielded one after another.
 
     Faults are single, so shielding removes exactly those counted there, and one sweep gives the whole curve.
-    ``cost`` is the share of the stored bits that is shielded.
+    ``cost`` is the share of the stored bits that is shielded. A sample with under 20 harmful faults for each site or
+    bit gives no rows for them: its worst would be only the unlucky, and the curve would flatter.
     """
     import pandas as pd
 
@@ -44,6 +47,8 @@ def shielding_curve(measured: Measurement) -> "pd.DataFrame":
         groups["bits"] = (measured.rates_by("bit"), fault.format.encoding.width)
     curves = []
     for name, (table, whole) in groups.items():
+        if not measured.is_complete and _harm(table).sum() < _FEWEST_EVENTS_EACH * whole:
+            continue
         ranked = table.iloc[np.argsort(-_harm(table).to_numpy(), kind="stable")]
         left = ranked[["critical", "non_finite"]].to_numpy()[::-1].cumsum(axis=0)[::-1]
         left = np.vstack([left, [0, 0]]) / total
@@ -57,7 +62,7 @@ def shielding_curve(measured: Measurement) -> "pd.DataFrame":
             "non_finite": left[shielded, 1],
         }
         curves.append(pd.DataFrame({"protection": name, **columns, "last": [None, *ranked.index[shielded[1:] - 1]]}))
-    return pd.concat(curves, ignore_index=True)
+    return pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(columns=_COLUMNS)
 
 
 def compare_protections(net: Network, x: ArrayLike, fault: Fault, **options: Unpack[CampaignOptions]) -> "pd.DataFrame":

@@ -73,7 +73,8 @@ def replay(
         experiment, rows=experiment.rows[int(input)][None], sites=experiment.sites.take(chosen), units=units
     )
     schedule = plan(experiment.net, experiment.sites, 1, 1, independent=False, divisible=False, seed=0)
-    found = Campaign(experiment, schedule, listed(experiment, None)).compute(0)["worst"][0]
+    worst = Campaign(experiment, schedule, listed(experiment, None)).compute(0)["worst"]
+    found = worst[worst[:, 0].argmax()]
     record = dict(zip(RECORD, found.tolist(), strict=False))
     outputs = np.array(found[len(RECORD) :])
     return Replay(record["before"], record["after"], outputs, record["delta"], tally.OUTCOMES[int(record["outcome"])])

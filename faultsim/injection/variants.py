@@ -15,6 +15,7 @@ from ..faults import BitFlip, Fault, Gaussian, Noise, RandomValue, StuckAt, Stuc
 from ..kernels import effects
 from .experiment import Experiment
 
+_MOST_NODES = 256
 _NORMAL_REACH = 6.5  # standard deviations
 
 
@@ -22,6 +23,7 @@ _NORMAL_REACH = 6.5  # standard deviations
 class Variants:
     values: NDArray[Any]  # standard amounts, or int64 masks
     weights: Floats  # mean 1
+    node_share: float = 0.0  # of a quadrature: the weight of its weightiest pair of nodes
 
     def __len__(self) -> int:
         return len(self.values)
@@ -44,7 +46,7 @@ def listed(experiment: Experiment, nodes: int | None) -> Variants:
     nodes = _enough_nodes(experiment) if nodes is None else checks.count(nodes, "nodes")
     limits.QUADRATURE_NODES.check(nodes, "nodes")
     if isinstance(fault, RandomValue):  # Delta's kink is at the clean value, not at the centre: take midpoints
-        return Variants((np.arange(2 * nodes) + 0.5) / nodes - 1, np.ones(2 * nodes))
+        return Variants((np.arange(2 * nodes) + 0.5) / nodes - 1, np.ones(2 * nodes), 1 / nodes)
     return _quadrature(nodes, normal=isinstance(fault, Gaussian))
 
 
@@ -54,19 +56,23 @@ def _quadrature(nodes: int, *, normal: bool) -> Variants:
     places, weights = np.polynomial.legendre.leggauss(nodes)
     places = (places + 1) / 2 * (_NORMAL_REACH if normal else 1)
     weights = weights * np.exp(-(places**2) / 2) if normal else weights
-    return Variants(np.concatenate([places, -places]), np.tile(weights / weights.mean(), 2))
+    return Variants(
+        np.concatenate([places, -places]), np.tile(weights / weights.mean(), 2), weights.max() / weights.sum()
+    )
 
 
 def _enough_nodes(experiment: Experiment) -> int:
-    """Eight, and more where a fault can swing a smooth neuron through its whole range."""
+    """Eight, and more for a rate, or where a fault can swing a smooth neuron through its whole range."""
     fault, net = experiment.fault, experiment.net
+    if experiment.decision is not None:  # an outcome is a step, which no quadrature integrates well
+        return _MOST_NODES
     if not isinstance(fault, Noise):
         return 32
     reach = fault.size * (3 if isinstance(fault, Gaussian) else 1)
     reach *= 1 if experiment.units is None else float(experiment.units.max())
     smooth = [w for w, name in zip(net.weights, net.activations, strict=True) if not name.is_piecewise_linear]
     swing = reach * max((float(np.abs(w).max()) for w in smooth), default=0)
-    return 8 * max(math.ceil(min(swing / 6, 32)), 2 if isinstance(fault, Gaussian) else 1)
+    return 8 * max(math.ceil(min(swing / 6, _MOST_NODES / 8)), 2 if isinstance(fault, Gaussian) else 1)
 
 
 def sampled(fault: Fault, count: int, rng: np.random.Generator) -> Variants:

@@ -114,7 +114,8 @@ def _measure(
     finished = run_blocks(campaign, **run)
     fields = (
         experiment.fault, method, experiment.decision, seed, finished.blocks, finished.stopped_by, quantization,
-        accuracy, experiment.sites, campaign.estimates(finished.total, finished.blocks), finished.total,
+        accuracy, variants.node_share if variants else 0.0, experiment.sites,
+        campaign.estimates(finished.total, finished.blocks), finished.total,
     )  # fmt: skip
     if experiment.permanent and variants:
         return permanent.PermanentMeasurement(*fields, variants, experiment.units)

@@ -29,11 +29,11 @@ class _Options:
     activations: str | Sequence[str] | None
     logits: bool
     input_shape: tuple[int, ...] | None
-    layers: Sequence[str] | None
+    matrices: Sequence[str] | None
     orientation: str | None
 
     def refuse_weight_options(self) -> None:
-        for name in ("activations", "layers", "orientation"):
+        for name in ("activations", "matrices", "orientation"):
             if getattr(self, name) is not None:
                 raise ModelError(f"the model records its own {name}; leave that option out")
 
@@ -44,7 +44,7 @@ def load_network(
     activations: str | Sequence[str] | None = None,
     logits: bool = False,
     input_shape: Sequence[int] | None = None,
-    layers: Sequence[str] | None = None,
+    matrices: Sequence[str] | None = None,
     orientation: str | None = None,
 ) -> Network:
     """The network that computes what ``source`` does, or a `ModelError` that names the obstacle.
@@ -55,14 +55,14 @@ def load_network(
         activations: For a file of weights alone, one name a layer, the output layer included.
         logits: Leave out a classifier's last softmax, log-softmax or sigmoid.
         input_shape: The shape of one sample, for a torch module or an ONNX graph that needs it and does not say.
-        layers: For a file of weights alone, the matrices' names from input to output, if their order is ambiguous.
+        matrices: For a file of weights alone, the matrices' names from input to output, if their order is ambiguous.
         orientation: Likewise ``"out_in"`` for (n_out, n_in) matrices or ``"in_out"``, if their shapes allow both.
     """
     checks.one_of(orientation, "orientation", (None, *weight_files.ORIENTATIONS))
     shape = (
         None if input_shape is None else tuple(checks.count(n, "input_shape") for n in np.ravel(input_shape).tolist())
     )
-    options = _Options(activations, logits, shape, layers, orientation)
+    options = _Options(activations, logits, shape, matrices, orientation)
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     subject = type(source).__name__ if path is None else str(path)
     try:
@@ -109,7 +109,7 @@ def _from_file(path: Path, options: _Options) -> Network:
     if kind in (".npz", ".safetensors"):
         arrays = archives.read_npz(path) if kind == ".npz" else weight_files.read_safetensors(path)
         if VERSION_KEY not in arrays:
-            return weight_files.assemble(arrays, options.activations, options.layers, options.orientation)
+            return weight_files.assemble(arrays, options.activations, options.matrices, options.orientation)
         options.refuse_weight_options()
         return read_native(arrays)
     options.refuse_weight_options()

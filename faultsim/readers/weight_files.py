@@ -70,7 +70,7 @@ def assemble(
     ((way, (chain, *others)),) = fits.items()
     if others:
         raise ModelError(
-            f"the order of {listing} is ambiguous; give layers=[...] with their names from input to output"
+            f"the order of {listing} is ambiguous; give matrices=[...] with their names from input to output"
         )
     weights = [layer.weights(way) for layer in chain]
     names = activations.split(",") if isinstance(activations, str) else activations
@@ -129,7 +129,7 @@ def _as_listed(layers: list[_Layer], order: Sequence[str]) -> list[_Layer]:
     by_name = {name: layer for layer in layers for name in (layer.key, layer.name)}
     listed = [by_name[name] for name in order if name in by_name]
     if not len(order) == len(set(listed)) == len(layers):
-        raise ModelError(f"layers must name each matrix once; they are {', '.join(repr(k.name) for k in layers)}")
+        raise ModelError(f"matrices must name each matrix once; they are {', '.join(repr(k.name) for k in layers)}")
     return listed
 
 
@@ -146,6 +146,6 @@ def _chains(runs: list[list[_Layer]], orientation: str) -> list[tuple[_Layer, ..
                 if k < len(run) and all(len(before) == after.shape[1] for before, after in ends):
                     longer.append(((*chain, run[k]), (*taken[:r], k + 1, *taken[r + 1 :])))
             if len(longer) * len(runs) > _MOST_PARTIAL_ORDERS:
-                raise ModelError("the layers' names do not give their order; give layers=[...] from input to output")
+                raise ModelError("the layers' names do not give their order; give matrices=[...] from input to output")
         partial = longer
     return [chain for chain, _ in partial]

@@ -17,7 +17,6 @@ from .wording import counted, listed, number, percent, percent_range, site_name,
 
 GATED = (*METRICS, "critical", "non_finite", "accuracy_drop")
 _SHOWN = 10
-_FEWEST_EVENTS_EACH = 20
 _HARM_LEFT = 0.1
 
 
@@ -145,13 +144,7 @@ def _worst_in_place(measured: Measurement, input_names: Sequence[str] | None) ->
 
 
 def _shielding(campaigns: Sequence[Measurement]) -> pd.DataFrame | None:
-    curves = []
-    for clipped, measured in enumerate(campaigns):
-        curve, events = fs.shielding_curve(measured), _harm(measured.counts_by_site).sum()
-        if not _is_whole(measured):  # In a thin sample the worst are only the unlucky, and the curve would flatter.
-            whole = curve["shielded"] / curve["cost"]
-            curve = curve[events >= _FEWEST_EVENTS_EACH * whole.groupby(curve["protection"]).transform("max")]
-        curves.append(curve.assign(clipped=bool(clipped)))
+    curves = [fs.shielding_curve(each).assign(clipped=bool(k)) for k, each in enumerate(campaigns)]
     return pd.concat(curves, ignore_index=True) if _harm(curves[0]).any() else None
 
 
@@ -170,17 +163,13 @@ def _protection(curves: pd.DataFrame | None, clipped: Measurement | None) -> lis
     return sentences
 
 
-def _is_whole(measured: Measurement) -> bool:
-    return measured.method == "sweep" and measured.stopped_by == "end"
-
-
 def _coverage(measured: Measurement) -> str:
     presentations = counted(measured.presentations, "presentation")
-    if _is_whole(measured) and isinstance(measured.fault, fs.Uniform | fs.Gaussian | fs.RandomValue):
+    if measured.is_complete and isinstance(measured.fault, fs.Uniform | fs.Gaussian | fs.RandomValue):
         return (
             f"Every input and site was tried, in {presentations}. The rates are approximate: they come from quadrature."
         )
-    if _is_whole(measured):
+    if measured.is_complete:
         return f"Every input, site and value of the fault was tried, in {presentations}."
     how = "Part of the sweep was run" if measured.method == "sweep" else f"Faults were sampled ({measured.method})"
     quantity, subject = ("D", "D") if measured.decision is None else ("critical", "the critical rate")
@@ -206,7 +195,7 @@ def _judged(measured: Measurement) -> list[str]:
 def _outcomes(measured: Measurement) -> Table:
     rates = measured.rates.loc[_judged(measured)].reset_index()
     shown = rates[["outcome"]].assign(count=rates["count"].round().astype(int), rate=rates["rate"].map(percent))
-    if not _is_whole(measured):
+    if not measured.is_complete:
         shown["95% interval"] = list(map(percent_range, rates["low"], rates["high"]))
     return Table("outcomes", rates, "Outcomes", shown)
 

@@ -103,7 +103,7 @@ def _values(fault: "Fault") -> int:
 
 def _reason_to_sample(net: "fs.Network", rows: int, sites: int, fault: "Fault", campaign: Any) -> str | None:
     if campaign["decision"] is not None and isinstance(fault, fs.Uniform | fs.Gaussian | fs.RandomValue):
-        return "Quadrature would give the critical rate no interval"
+        return "Quadrature resolves a critical rate only coarsely"
     values = _values(fault)
     too_many = values > limits.VARIANTS.most or (
         campaign["permanent"] and sites * values > limits.PERMANENT_FAULTS.most
