@@ -53,6 +53,8 @@ def compare(
     import pandas as pd
 
     checks.one_of(sampling, "sampling", ("independent", "balanced", "sweep"))
+    if sampling == "sweep" and not (passes is None and precision is None):
+        raise InputError("a sweep does not sample; leave out passes and precision, or choose another sampling")
     if not isinstance(fault, Noise):
         raise InputError(f"first order covers Uniform and Gaussian faults, not {fault!r}; use inject or sweep")
     faults = [
