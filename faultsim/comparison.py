@@ -70,15 +70,15 @@ def compare(
     rows: list[dict[str, Any]] = []
     with shared(given, jobs=len(faults) * len(population)) as run:
         settings: dict[str, Any] = {**where, **run}
-        for name, network in population.items():
+        for number, (name, network) in enumerate(population.items()):
             sensitivity = analyze(
                 network, x_eval, None if of_parameters else curvature, run.get("threads"), **of_neurons
             )
             for each in faults:
                 if sampling == "sweep":
                     measured = sweep(network, x_test, each, **settings)
-                else:  # a seed for each row, so that one unlucky sample does not repeat down the table
-                    own = (checks.as_seed(seed) * 1_000_003 + len(rows)) % 2**63
+                else:
+                    own = (checks.as_seed(seed) + number) % 2**63
                     measured = inject(
                         network,
                         x_test,

@@ -20,7 +20,7 @@ _KEYWORDS = (
     r"^(?P<name>[a-z_]+)(?= (is|has|holds|must|needs) )",
     r"(?:(?<=give )|(?<=set ))(?P<name>[a-z_]+)(?=,)",
 )
-_OTHER_NAMES = {r"matrices=\[\.\.\.\]": "--matrices", r"(?<=give )y$": "--targets"}
+_OTHER_NAMES = {r"matrices(=\[\.\.\.\]|(?= must name))": "--matrices", r"(?<=give )y$": "--targets"}
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (run.run, sweep.sweep, index.index, rank.rank, harden.harden):
