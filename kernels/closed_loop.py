@@ -6,13 +6,13 @@ import numpy as np
 
 from .activations import RBF
 from .compiler import inlined, kernel, routine
-from .layers import Storage, hold, stage_input
+from .layers import Storage, hold, stage_input, stage_inputs
 from .losses import NO_LOSS, Scoring, score_tile, staged_output
 from .memory import LANES, Array, Pointer, pointers, tile
 from .packing import Packed
 from .product import Picks
 from .values import live_inputs, respond_in_place
-from .vectors import STEP, convert, fma, lanes_of, like, load, load_wide, maximum, minimum, store
+from .vectors import STEP, convert, fma, lanes_of, like, load, load_wide, store
 
 
 class Loop(NamedTuple):
@@ -86,10 +86,10 @@ def _load_regressor(net: Packed, loop: Loop, step: int, history: Pointer, ring: 
             past = history + (step - loop.lags[k]) % ring * outputs * LANES
             for output in range(outputs):
                 unit = width - (lags - k) * outputs + output
-                stage = net.input_stage + 4 * unit
                 for lane in range(0, LANES, STEP):
-                    value = minimum(maximum(load(past, output * LANES + lane), stage[0]), stage[1])
-                    store(y, unit * LANES + lane, convert(value * stage[2] + stage[3], y))
+                    store(
+                        y, unit * LANES + lane, convert(stage_inputs(net, unit, load(past, output * LANES + lane)), y)
+                    )
 
 
 @routine

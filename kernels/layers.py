@@ -14,8 +14,8 @@ from .formats import Encoding, round_to
 from .memory import LANES, Array, Pointer, tile
 from .packing import Packed, all_of, biases_of, weights_of
 from .product import Matrix, Picks, Rows, product
-from .shuffles import any_bit
-from .vectors import STEP, convert, lanes_of, load, load_wide, maximum, minimum, store
+from .shuffles import across, any_bit
+from .vectors import STEP, Vector, convert, first_lane, lanes_of, load, load_wide, maximum, minimum, single, store
 
 
 class Trace(NamedTuple):
@@ -52,21 +52,37 @@ def ends_in_softmax(net: Packed, layer: int) -> bool:
 
 
 @inlined
-def stage_input(net: Packed, unit: int, value: float) -> float:
-    """An input as the first layer sees it. In float64, so that a large offset costs no precision."""
+def stage_inputs(net: Packed, unit: int, values: Vector) -> Vector:
+    """Values of one input as the first layer sees them. In float64, so that a large offset costs no precision."""
     stage = net.input_stage + 4 * unit
-    return float(min(max(value, stage[0]), stage[1]) * stage[2] + stage[3])
+    return minimum(maximum(values, stage[0]), stage[1]) * stage[2] + stage[3]
+
+
+@inlined
+def stage_input(net: Packed, unit: int, value: float) -> float:
+    return float(first_lane(stage_inputs(net, unit, single(np.float64(value)))))
+
+
+@inlined
+def _four_rows(x: Pointer, width: int, rows: Pointer, lane: int, last: int) -> tuple[Pointer, ...]:
+    a, b = x + rows[min(lane, last)] * width, x + rows[min(lane + 1, last)] * width
+    return a, b, x + rows[min(lane + 2, last)] * width, x + rows[min(lane + 3, last)] * width
 
 
 @routine
 def load_inputs(net: Packed, x: Pointer, first: int, rows: Pointer, count: int, y: Pointer) -> None:
     """Put the rows ``first + rows[:count]`` of ``x`` in the lanes of ``y``; spare lanes repeat the last."""
     width = net.sizes[0]
+    x = x + first * width
     for start in range(0, width, 32):  # a strip of y that stays in the cache
-        for lane in range(LANES):
-            row = x + (first + rows[min(lane, count - 1)]) * width
+        for lane in range(0, LANES, 8):
+            eight = _four_rows(x, width, rows, lane, count - 1) + _four_rows(x, width, rows, lane + 4, count - 1)
             for unit in range(start, min(start + 32, width)):
-                y[unit * LANES + lane] = stage_input(net, unit, row[unit])
+                store(
+                    y,
+                    unit * LANES + lane,
+                    convert(stage_inputs(net, unit, convert(across(eight, unit), np.float64)), y),
+                )
 
 
 @routine

@@ -80,6 +80,20 @@ def _butterfly(builder: Any, rows: list[Any]) -> list[Any]:
 
 
 @primitive
+def across(_: Any, sources: Any, at: Any) -> Any:
+    """A vector whose lane l is ``sources[l][at]``, for a tuple of pointers."""
+    kind = VectorType(sources.dtype.dtype, sources.count)
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        vector = ir.Constant(kind.llvm, ir.Undefined)
+        for lane, source in enumerate(cgutils.unpack_tuple(builder, values[0])):
+            vector = builder.insert_element(vector, builder.load(builder.gep(source, values[1:])), ir.IntType(32)(lane))
+        return vector
+
+    return kind(sources, types.intp), emit
+
+
+@primitive
 def transposed(_: Any, source: Any, starts: Any) -> Any:
     """BLOCK_ROWS vectors of BLOCK_LANES lanes: lane l of vector r is ``source[starts[l] + r]``.
 
