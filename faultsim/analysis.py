@@ -18,6 +18,7 @@ from .faults import Noise
 from .hardware import neuron_statistics
 from .jacobians import Curvature, check_curvature
 from .network import Network
+from .precision import strains_float32
 from .records import METRICS, Deviation, Record
 from .running import RunOptions
 from .sites import SiteOptions, Sites, choose_sites, noise_units, split_options
@@ -85,9 +86,9 @@ class Sensitivity(Record):
         if (key := (relative, per_std, with_products)) not in known:
             units = noise_units(self.net, self._rows, sites, fault) if fault else None
             curvature = self._curvature if not (with_products or self.net.is_piecewise_linear) else None
-            known[key] = AveragesJob(self.net, self._rows, sites, units, relative, curvature, with_products).run(
-                self._run
-            )
+            dtype = np.float64 if strains_float32(self.net, self._rows) else np.float32
+            job = AveragesJob(self.net, self._rows, sites, units, relative, curvature, with_products, dtype)
+            known[key] = job.run(self._run)
         return known[key]
 
     @property

@@ -128,4 +128,6 @@ def side_by_side(
 
 def mru_rate(table: "pd.DataFrame") -> "pd.Series":
     """For each fault size of a `compare` table, the share of networks whose most relevant unit was predicted."""
+    if "mru_predicted" not in table:
+        raise InputError("only neurons have a most relevant unit; compare with on='neurons'")
     return (table["mru_predicted"] == table["mru_measured"]).groupby(table["delta"]).mean().rename("mru_rate")

@@ -13,8 +13,13 @@ def class_boundary(net: Network) -> float:
     return float(middle) if net.activations[-1] == "sigmoid" else 0.0
 
 
-def classes(net: Network, outputs: Floats, decision: str) -> NDArray[np.intp]:
-    """The ``"argmax"`` or ``"argmin"`` of each row of outputs."""
+def scores(net: Network, outputs: Floats, decision: str) -> Floats:
+    """(rows, classes): the highest of a row is its ``"argmax"`` or ``"argmin"``."""
     if net.n_outputs == 1:
         outputs = np.column_stack([np.full(len(outputs), class_boundary(net)), outputs])
-    return np.asarray(outputs.argmin(axis=1) if decision == "argmin" else outputs.argmax(axis=1))
+    return -outputs if decision == "argmin" else outputs
+
+
+def classes(net: Network, outputs: Floats, decision: str) -> NDArray[np.intp]:
+    """The ``"argmax"`` or ``"argmin"`` of each row of outputs."""
+    return np.asarray(scores(net, outputs, decision).argmax(axis=1))

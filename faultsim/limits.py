@@ -36,6 +36,7 @@ CONFIGURATION_BYTES = Limit(64 * 2**20, "bytes", "keep large arrays in the weigh
 TRAINED_PARAMETERS = Limit(5_000_000, "parameters", "train a network of this size in its own framework")
 TRAINING_FAULTS = Limit(100_000_000, "faults", "ask for fewer passes")
 PRESENTATIONS = Limit(2**53, "presentations", "ask for fewer passes")
+SITES = Limit(25_000_000, "sites", "study a few layers at a time, with layers=")
 VARIANTS = Limit(50_000, "faults a site", "sample them with inject")
 QUADRATURE_NODES = Limit(2_000, "nodes", "ask for fewer, or sample with inject")
 PERMANENT_FAULTS = Limit(50_000_000, "permanent faults", "narrow the sites or bits, or set fewer passes")

@@ -115,6 +115,11 @@ class Network:
     def n_parameters(self) -> int:
         return sum(array.size for array in self.weights + self.biases)
 
+    @cached_property
+    def magnitudes(self) -> tuple[float, ...]:
+        """The largest absolute weight of each layer, and last the largest absolute scale of the output stage."""
+        return tuple(float(max(array.max(), -array.min())) for array in (*self.weights, self.output_stage.scale))
+
     @property
     def is_piecewise_linear(self) -> bool:
         return all(name.is_piecewise_linear for name in self.activations)

@@ -1,5 +1,6 @@
 """Where faults may strike, and how often."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from . import checks
+from . import checks, limits
 from .checks import Floats
 from .errors import InputError
 from .faults import Noise
@@ -89,7 +90,8 @@ class Sites:
         for key, value in keys.items():
             wanted, low, high = np.atleast_1d(key).tolist(), 0, len(self)
             for part, number in zip(self._parts().values(), wanted, strict=False):
-                low, high = low + np.searchsorted(part[low:high], [checks.count(number, name, BIAS), number + 1])
+                checks.count(number, name, BIAS)
+                low, high = bisect_left(part, number, low, high), bisect_right(part, number, low, high)
             if low == high or len(wanted) > len(self._parts()):
                 raise InputError(
                     f"{name} has {key!r}, which is not among the sites; a site is ({', '.join(self._parts())})"
@@ -142,6 +144,7 @@ def _choose(sizes: tuple[int, ...], options: SiteOptions) -> Sites:
         if not pairs or any(np.ndim(pair) != 1 for pair in pairs):
             raise InputError(f"neurons is {pairs}; give at least one (layer, neuron) pair")
         sites = sites.take(sites.lookup(dict.fromkeys(map(tuple, pairs), 1), "neurons") > 0)
+    limits.SITES.check(len(sites), "the choice of sites")
     return sites if options.get("site_weights") is None else _weighted(sites, options["site_weights"])
 
 

@@ -150,3 +150,9 @@ def test_the_mru_rate_of_a_population():
     assert fs.mru_rate(table).tolist() == [1, np.mean(hits)]
     assert np.mean(hits) < 1
     assert set(table["network"]) == set(population)
+
+
+def test_parameters_have_no_mru_rate():
+    net = fs.Network.random([2, 3, 1])
+    with pytest.raises(fs.InputError, match="only neurons"):
+        fs.mru_rate(fs.compare(net, inputs_for(net, 5), deltas=[0.1], on="weights"))

@@ -6,6 +6,7 @@ from scipy import stats
 
 import faultsim as fs
 from examples import inputs_for
+from faultsim.limits import Limit
 
 NET = fs.Network.random([2, 5, 3, 2], weight_range=3, seed=1)
 RELU = fs.Network.random([20, 90, 60, 3], "relu", output="linear", weight_range=0.3)
@@ -125,3 +126,47 @@ def test_late_blocks_neither_wrap_nor_repeat():
     assert all(part["sites"][:, 0].sum() == job.work(1) for part in parts)
     assert len(set(means)) == len(means)
     np.testing.assert_allclose(means, means[0], rtol=0.01)
+
+
+def test_each_sites_interval_covers_after_an_early_stop():
+    x = inputs_for(NET, 20_000)
+    truth = fs.sweep(NET, x, FAULT).sites["D"]
+    tables = [fs.inject(NET, x, FAULT, precision=0.1, seed=seed, threads=1).sites for seed in range(30)]
+    assert np.mean([abs(table["D"] - truth) < 1.96 * table["stderr"] for table in tables]) > 0.93
+
+
+def test_an_early_stop_does_not_take_hard_inputs_for_a_drop_in_accuracy():
+    net, fault = fs.Network.random([2, 5, 3], "tanh", output="linear", weight_range=2, seed=3), fs.Uniform(0.02)
+    x = inputs_for(net, 20_000)
+    labels = (net(x).argmax(axis=1) + (np.random.default_rng(0).random(len(x)) < 0.3)) % 3
+    truth = fs.sweep(net, x, fault, labels=labels, nodes=50).accuracy.drop
+    options = {"labels": labels, "passes": 2000, "blocks": 1, "threads": 1}
+    found = [fs.inject(net, x, fault, seed=seed, **options).accuracy for seed in range(30)]
+    assert np.mean([each.drop_interval[0] <= truth <= each.drop_interval[1] for each in found]) >= 0.9
+    assert max(abs(each.drop - truth) for each in found) < 0.003
+    assert fs.inject(net, x, fs.Uniform(0), **options).accuracy.drop == pytest.approx(0, abs=1e-12)
+
+
+def test_a_sites_weight_does_not_change_the_interval_of_its_own_rate():
+    x, options = inputs_for(NET, 50), {"decision": 0.05, "sampling": "balanced"}
+    plain, weighted = (
+        fs.inject(NET, x, FAULT, site_weights=weights, **options).rates_by("neuron")[["critical_low", "critical_high"]]
+        for weights in (None, [100] + [1] * 9)
+    )
+    np.testing.assert_allclose(weighted, plain, atol=1e-9)
+
+
+def test_permanent_faults_that_have_not_met_every_input():
+    x, options = inputs_for(NET, 20_000), {"permanent": True, "decision": 0.01}
+    x[5000] = 1.5  # whose top exponent bit makes it NaN
+    whole, part = (fs.sweep(NET, x, fs.BitFlip(), blocks=blocks, **options) for blocks in (None, 1))
+    assert whole.outcomes != part.outcomes
+    assert whole.rates["rate"].between(part.rates["low"], part.rates["high"]).all()
+    assert part.rates_by("layer", "bit")["critical_high"].min() == 1
+
+
+def test_too_many_sites_are_refused(monkeypatch):
+    monkeypatch.setattr("faultsim.limits.SITES", Limit(20, "sites", "choose layers"))
+    with pytest.raises(fs.LimitError, match="31 sites"):
+        fs.inject(NET, inputs_for(NET, 1), FAULT, on="weights")
+    assert len(fs.inject(NET, inputs_for(NET, 1), FAULT, on="weights", layers=1).sites) == 10

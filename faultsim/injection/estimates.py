@@ -47,6 +47,12 @@ class Estimates:
     def finite_share(self) -> float:
         return 1 - self.count("non_finite") / self.presentations
 
+    @property
+    def unevenness(self) -> float:
+        """The share of the variance between inputs that a mean keeps, because they were not seen equally often."""
+        extra = self.visits % self.schedule.inputs
+        return extra * (1 - extra / self.schedule.inputs) / self.visits**2
+
     @cached_property
     def moments(self) -> Floats:
         """(2, channels): the mean and the mean square over the finite presentations."""
@@ -84,15 +90,15 @@ class Estimates:
             of_inputs = (
                 of_visits if pooled and not self.schedule.independent else np.maximum(of_visits - sampling * visits, 0)
             )
-            extra = visits % inputs
-            uneven = of_inputs * (extra * (1 - extra / inputs) / visits**2) if extra else np.zeros_like(features)
+            uneven = of_inputs * self.unevenness if self.unevenness else np.zeros_like(features)
             if visits <= inputs:
                 population = of_visits / visits
             else:
                 population = (
                     of_inputs * (1 - 1 / visits) / (inputs - 1) + sampling + uneven if inputs > 1 else features + np.inf
                 )
-        return np.array([sampling + uneven, population, uneven])
+        variances = np.array([sampling + uneven, population, uneven])
+        return np.where(np.isnan(variances), np.inf, variances)  # fourth powers overflow first
 
     def errors(self, *, population: bool = False) -> Floats:
         """The standard error of each feature's mean."""
@@ -111,6 +117,14 @@ class Estimates:
         return (
             float(uneven * self.presentations / (share * (1 - share)) + (not self.exhaustive)) if 0 < share < 1 else 1.0
         )
+
+    def reach_of_drop(self, unequal: float) -> float:
+        """The reach of a 95% interval for the drop in accuracy, which only critical and non-finite outcomes move."""
+        n, harmful = self.presentations, ("critical", "non_finite")
+        rate = min(sum(map(self.count, harmful)) / n, 1.0)
+        squares = sum(math.sqrt(self.sums[2, COUNTS.index(name) - len(COUNTS)] / n) for name in harmful) ** 2
+        trials = 1 / (self.unevenness * (squares / rate if rate else 1) + (not self.exhaustive) * unequal / n)
+        return Z_95 * math.sqrt(binomial_interval(rate * trials, trials)[1] / trials)
 
     def precision(self, quantity: str) -> float:
         """How far the 95% interval reaches, as a share of the value."""

@@ -16,6 +16,7 @@ from ..kernels.memory import LANES
 from ..kernels.moments import COUNTED, close_split_visits
 from ..running import Job, Sums
 from .arguments import Arguments, kernel_arguments
+from .baseline import needs_float64
 from .estimates import Estimates, Goal
 from .experiment import Experiment
 from .schedule import Schedule, clean_cost
@@ -42,14 +43,20 @@ class Campaign(Job):
         self.blocks, self.stride = schedule.blocks, schedule.parts
         self._rows = 2 * (experiment.net.n_outputs + 1) + COUNTED + 1
         asked = experiment.decision is not None or experiment.targets is not None or experiment.permanent
-        self._pilot(
-            experiment.hardware.dtype if experiment.hardware else np.float32, asked or bool(experiment.hardware)
-        )
-        if experiment.hardware is None and not self._suits_float32():
+        if experiment.hardware:
+            self._pilot(experiment.hardware.dtype, True)
+        elif needs_float64(experiment):
+            self._pilot(np.float64, True)
+        else:
+            self._choose_by_pilot(asked)
+
+    def _choose_by_pilot(self, detailed: bool) -> None:
+        self._pilot(np.float32, detailed)
+        if not self._suits_float32():
             unchanged = self.centres == 0
-            self._pilot(np.float64, asked or not (self.centres < _SAFE_IN_FLOAT32[1]).all())
+            self._pilot(np.float64, detailed or not (self.centres < _SAFE_IN_FLOAT32[1]).all())
             if (unchanged == (self.centres == 0)).all() and self._suits_float32(zero_is_exact=True):
-                self._pilot(np.float32, asked)
+                self._pilot(np.float32, detailed)
 
     def _pilot(self, dtype: type[np.floating], detailed: bool) -> None:
         """Settle on a precision, and estimate each output's D from a few presentations."""

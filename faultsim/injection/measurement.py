@@ -54,7 +54,7 @@ class Measurement(Record):
     stopped_by: str
     quantization: Quantization | None
     """What a narrow format costs with no fault at all. Faults are judged against the quantised network."""
-    _fault_free_accuracy: float | None
+    _fault_free_accuracy: tuple[float, float] | None  # over all inputs, and over the presentations made
     _node_share: float  # of a quadrature's weightiest pair of nodes, or 0
     _sites: Sites
     _estimates: Estimates
@@ -121,7 +121,9 @@ class Measurement(Record):
         """The 95% interval, for these inputs, of D, V, U or an outcome's rate."""
         checks.one_of(quantity, "quantity", METRICS + OUTCOMES)
         if quantity in OUTCOMES:
-            low, high = self._rate_interval(quantity, self.outcomes[quantity], sum(self.outcomes.values()))
+            low, high = self._rate_interval(
+                quantity, self.outcomes[quantity], sum(self.outcomes.values()), self._unequal
+            )
             return float(low), float(high)
         value, reach = getattr(self, quantity), Z_95 * getattr(self.stderr, quantity)
         return (max(value - reach, 0.0) if math.isfinite(value) else value), value + reach
@@ -168,8 +170,23 @@ class Measurement(Record):
         """
         return {name: n.item() for name, n in self._outcome_columns(self._site_weights @ self._tables["sites"]).items()}
 
-    def _rate_interval(self, outcome: str, events: Any, trials: Any) -> tuple[Floats, Floats]:
-        unequal = float((self._site_weights**2).mean())
+    @property
+    def _unequal(self) -> float:
+        """How many times more a rate varies because its sites count unequally."""
+        return float((self._site_weights**2).mean())
+
+    def _unequal_within(self, groups: "pd.Index") -> Any:
+        """`_unequal` for each group of sites, whose counts are weighted already."""
+        import pandas as pd
+
+        levels = [name for name in groups.names if name != "bit"]
+        if self._sites.weights is None or not levels:
+            return self._unequal
+        weights = pd.Series(self._site_weights, self._sites.index())
+        ratios = (weights**2).groupby(level=levels).sum() / weights.groupby(level=levels).sum()
+        return ratios.loc[groups.droplevel("bit") if "bit" in groups.names else groups].to_numpy()
+
+    def _rate_interval(self, outcome: str, events: Any, trials: Any, unequal: Any) -> tuple[Floats, Floats]:
         effect = 0 if self.is_complete else self._estimates.design_effect(outcome) * unequal
         return self._between_nodes(*binomial_interval(events, trials, effect))
 
@@ -217,10 +234,11 @@ class Measurement(Record):
             raise InputError(f"{self.fault!r} strikes no single bits; group by 'layer' or 'neuron'")
         table = self._counts_by("bit" in by).groupby(level=["layer", "neuron"] if "neuron" in by else list(by)).sum()
         table.insert(0, "count", table.sum(axis=1))
+        unequal = self._unequal_within(table.index)
         for name in OUTCOMES:
             table[f"{name}_rate"] = table[name] / table["count"]
             table[f"{name}_low"], table[f"{name}_high"] = self._rate_interval(
-                name, table[name].to_numpy(), table["count"].to_numpy()
+                name, table[name].to_numpy(), table["count"].to_numpy(), unequal
             )
         return table
 
@@ -228,7 +246,9 @@ class Measurement(Record):
         hits, overflowed = table[:, tally.HITS], table[:, tally.NON_FINITE] > 0
         with np.errstate(all="ignore"):
             mean = table[:, tally.SUM] / hits
-            stderr = np.sqrt(np.maximum(table[:, tally.SQUARES] / hits - mean**2, 0) / (hits - 1))
+            # After an early stop the hits share few inputs, between which at most all of the variance lies.
+            variance = np.maximum(table[:, tally.SQUARES] / hits - mean**2, 0)
+            stderr = np.sqrt(variance / (hits - 1) + variance * self._estimates.unevenness)
         if self.is_complete:
             stderr = np.zeros_like(mean)
         columns = {
@@ -264,12 +284,17 @@ class Measurement(Record):
     @property
     def accuracy(self) -> Accuracy | None:
         """None without labels."""
-        if (clean := self._fault_free_accuracy) is None:
+        if self._fault_free_accuracy is None:
             return None
-        wrong = self._estimates.count("wrong")
-        faulty = 1 - wrong / self.presentations
-        low, high = self._rate_interval("wrong", wrong, self.presentations)
-        return Accuracy(clean, faulty, clean - faulty, (clean - 1 + float(low), clean - 1 + float(high)))
+        (clean, clean_where_seen), wrong = self._fault_free_accuracy, self._estimates.count("wrong")
+        # Both sides of the drop come from the same inputs, or an early stop would measure how hard those were.
+        drop = clean_where_seen - (1 - wrong / self.presentations)
+        if self._estimates.unevenness:
+            reach = self._estimates.reach_of_drop(self._unequal) + self._node_share
+            drop = min(max(drop, clean - 1), clean)
+            return Accuracy(clean, clean - drop, drop, (max(drop - reach, clean - 1), min(drop + reach, clean)))
+        low, high = self._rate_interval("wrong", wrong, self.presentations, self._unequal)
+        return Accuracy(clean, clean - drop, drop, (clean - 1 + float(low), clean - 1 + float(high)))
 
     @property
     def worst(self) -> "pd.DataFrame":

@@ -79,9 +79,11 @@ class PermanentMeasurement(Measurement):
     def outcomes(self) -> dict[str, Any]:
         return dict(zip(OUTCOMES, np.bincount(self._classes, self._sites.weights, len(OUTCOMES)).tolist(), strict=True))
 
-    def _rate_interval(self, outcome: str, events: Any, trials: Any) -> tuple[Floats, Floats]:
-        effect = 0 if self.method == "sweep" else float((self._site_weights**2).mean())
-        return self._between_nodes(*binomial_interval(events, trials, effect))
+    def _rate_interval(self, outcome: str, events: Any, trials: Any, unequal: Any) -> tuple[Floats, Floats]:
+        low, high = self._between_nodes(*binomial_interval(events, trials, 0 if self.method == "sweep" else unequal))
+        if self._estimates.unevenness:  # an input not yet seen may move any fault to a worse class
+            return low * (outcome == "non_finite"), np.maximum(high, outcome != "masked")
+        return low, high
 
     def _counts_by(self, with_bits: bool) -> "pd.DataFrame":
         import pandas as pd
@@ -134,7 +136,10 @@ class PermanentMeasurement(Measurement):
         accuracy = super().accuracy
         if accuracy is None or self.method == "sweep":
             return accuracy
-        reach = Z_95 * self._error_of_mean(self.faults["accuracy"].to_numpy())
+        low, high = accuracy.drop_interval
+        of_inputs = max(high - accuracy.drop, accuracy.drop - low) if self._estimates.unevenness else 0.0
+        of_faults = Z_95 * self._error_of_mean(self.faults["accuracy"].to_numpy() - accuracy.fault_free)
+        reach = math.hypot(of_inputs, of_faults)
         return replace(accuracy, drop_interval=(accuracy.drop - reach, accuracy.drop + reach))
 
     @cached_property

@@ -10,14 +10,14 @@ from ..checks import Floats
 
 
 def binomial_interval(
-    events: ArrayLike, trials: ArrayLike, design_effect: float = 1.0, confidence: float = 0.95
+    events: ArrayLike, trials: ArrayLike, design_effect: float | Floats = 1.0, confidence: float = 0.95
 ) -> tuple[Floats, Floats]:
     """The exact interval of Clopper and Pearson. A design effect shrinks the sample, as in Korn and Graubard."""
     from scipy.special import betaincinv
 
     with np.errstate(all="ignore"):
         rate = np.divide(events, trials)
-        if design_effect == 0:  # every case was counted
+        if not np.any(design_effect):  # every case was counted
             return rate, rate
         hits, misses = np.divide(events, design_effect), np.subtract(trials, events) / design_effect
         tail = (1 - confidence) / 2

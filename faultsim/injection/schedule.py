@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..kernels.memory import LANES
 from ..network import Network
@@ -51,6 +52,13 @@ class Schedule:
     def presentations_in(self, visits: int) -> int:
         least, longer_laps = divmod(self.repeats, self.laps)
         return (visits * least + min(visits, longer_laps * self.inputs)) * (1 if self.independent else self.sites)
+
+    def mean_over(self, visits: int, values: NDArray[np.bool_]) -> float:
+        """The mean, over the presentations of so many visits, of what has one value an input."""
+        extra = visits % self.inputs
+        in_last_lap = values[(self.offset + np.arange(extra) * self.stride) % self.inputs]
+        share = self.presentations_in(visits - extra) / self.presentations_in(visits)
+        return float(share * values.mean() + (1 - share) * in_last_lap.sum() / max(extra, 1))
 
 
 def _golden_step(inputs: int) -> int:

@@ -1,7 +1,7 @@
 """`inject`, `sweep` and `replay`."""
 
 import math
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import Literal, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -18,9 +18,6 @@ from .job import Campaign
 from .measurement import Measurement
 from .schedule import plan
 from .variants import Variants, listed
-
-if TYPE_CHECKING:
-    pass
 
 PASSES_A_SITE = 20
 PRECISION_CAP = 10**9
@@ -100,7 +97,7 @@ def _measure(
     goal: Goal | None = None,
 ) -> Measurement:
     independent, inputs = method == "independent" and variants is None, len(experiment.rows)
-    accuracy, quantization = baseline(experiment)
+    right, quantization = baseline(experiment)
     schedule = plan(
         experiment.net,
         experiment.sites,
@@ -112,10 +109,11 @@ def _measure(
     )
     campaign = Campaign(experiment, schedule, variants, seed, goal)
     finished = run_blocks(campaign, **run)
+    estimates = campaign.estimates(finished.total, finished.blocks)
+    accuracy = None if right is None else (float(right.mean()), schedule.mean_over(estimates.visits, right))
     fields = (
         experiment.fault, method, experiment.decision, seed, finished.blocks, finished.stopped_by, quantization,
-        accuracy, variants.node_share if variants else 0.0, experiment.sites,
-        campaign.estimates(finished.total, finished.blocks), finished.total,
+        accuracy, variants.node_share if variants else 0.0, experiment.sites, estimates, finished.total,
     )  # fmt: skip
     if experiment.permanent and variants:
         return permanent.PermanentMeasurement(*fields, variants, experiment.units)
