@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import ClassVar, Literal, Self, TypeAlias
 
+import numpy as np
+
 from . import checks
 from .errors import InputError
 from .formats import Format, as_format
@@ -34,7 +36,10 @@ class Noise(_Shown, ABC):
     _unit_moments: ClassVar[tuple[float, float]]
 
     def __post_init__(self) -> None:
-        checks.finite(self.size, self._size_name, least=0)
+        vars(self)[self._size_name] = checks.finite(self.size, self._size_name, least=0)  # NumPy's scalars overflow
+        for name in ("relative", "per_std"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} is {value!r}; noise is centred on 0, so give one size, then True or False")
         if self.size > 1e100:
             raise InputError(f"{self._size_name} is {self.size!r}, whose variance would overflow; keep it below 1e100")
         if self.relative and self.per_std:

@@ -45,6 +45,8 @@ class Quantized:
     """One for each layer of neurons, the inputs first."""
     ranges: tuple[Floats, Floats] | None = None
     """The lowest and highest value of each neuron, to which it is clipped when it is read."""
+    resums: bool = False
+    """Whether a fault's first sums are made anew, which is slower, rather than corrected."""
 
     @property
     def dtype(self) -> type[np.floating]:
@@ -55,7 +57,8 @@ class Quantized:
     def storage(self) -> Storage:
         low, high = np.array(self.ranges or ([], []), self.dtype)
         rounds = self.format not in (Float("float32"), Float("float64"))
-        return Storage(self.format.encoding, rounds, bool(self.ranges), np.array(self.neuron_scales), low, high)
+        scales = np.array(self.neuron_scales)
+        return Storage(self.format.encoding, rounds, bool(self.ranges), scales, low, high, self.resums)
 
     def statistics(self, rows: Floats) -> NeuronStatistics:
         return neuron_statistics(self.net, rows, self.dtype, self.storage)

@@ -7,6 +7,7 @@ from .network import Network
 
 _ORDINARY = (1e-8, 1e8)  # products of a few such numbers stay well within float32's range
 _MOST_CANCELLATION = 1e3  # costs three of float32's seven digits
+_HUGE_TERM = 1e4
 _SAMPLE_ROWS = 8
 
 
@@ -28,9 +29,19 @@ def strains_float32(net: Network, rows: Floats) -> bool:
     return bool((terms.max(axis=0) > _MOST_CANCELLATION * np.maximum(sums.max(axis=0), 1)).any())
 
 
+def _any_input_above(net: Network, rows: Floats, size: float) -> bool:
+    ends = np.array([[rows.min()], [rows.max()]])
+    if np.abs(net.input_stage(ends)).max() <= size:  # a bound, and far quicker than column by column
+        return False
+    return bool(np.abs(net.input_stage(np.array([rows.min(axis=0), rows.max(axis=0)]))).max() > size)
+
+
 def has_outliers(net: Network, rows: Floats) -> bool:
     """Whether any input, after the input stage, is of an extreme size."""
-    ends = np.array([[rows.min()], [rows.max()]])
-    if np.abs(net.input_stage(ends)).max() < _ORDINARY[1]:  # a bound, and far quicker than column by column
-        return False
-    return bool(np.abs(net.input_stage(np.array([rows.min(axis=0), rows.max(axis=0)]))).max() >= _ORDINARY[1])
+    return _any_input_above(net, rows, _ORDINARY[1])
+
+
+def has_huge_terms(net: Network, rows: Floats) -> bool:
+    """Whether one input or weight may be so large that a neuron's sum loses its other terms."""
+    first, *others = net.magnitudes[:-1]
+    return max(others, default=0) > _HUGE_TERM or (first > 0 and _any_input_above(net, rows, _HUGE_TERM / first))

@@ -87,7 +87,7 @@ class Sites:
     def lookup(self, keys: Mapping[Any, float], name: str) -> Floats:
         """One value a site, 0 by default, from keys that are layers, (layer, neuron) or (layer, neuron, source)."""
         values = np.zeros(len(self))
-        for key, value in keys.items():
+        for key, value in sorted(keys.items(), key=lambda item: np.size(item[0])):  # the narrower key wins
             wanted, low, high = np.atleast_1d(key).tolist(), 0, len(self)
             for part, number in zip(self._parts().values(), wanted, strict=False):
                 checks.count(number, name, BIAS)
@@ -140,7 +140,7 @@ def _choose(sizes: tuple[int, ...], options: SiteOptions) -> Sites:
         None,
     )
     if neurons is not None:
-        pairs = list(neurons)
+        pairs = list(neurons) if isinstance(neurons, Iterable) else [neurons]
         if not pairs or any(np.ndim(pair) != 1 for pair in pairs):
             raise InputError(f"neurons is {pairs}; give at least one (layer, neuron) pair")
         sites = sites.take(sites.lookup(dict.fromkeys(map(tuple, pairs), 1), "neurons") > 0)
@@ -153,7 +153,7 @@ def _weighted(sites: Sites, given: Any) -> Sites:
     weights = sites.lookup(given, "site_weights") if by_key else checks.as_floats(given, "site_weights")
     if weights.shape != (len(sites),) or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise InputError(f"site_weights must be {len(sites)} numbers, one a site: none negative, and not all 0")
-    return Sites(sites.on, sites.sizes, sites.layer, sites.neuron, sites.source, weights).take(weights > 0)
+    return Sites(sites.on, sites.sizes, sites.layer, sites.neuron, sites.source, weights / weights.max()).take(weights > 0)
 
 
 def noise_units(net: Network, rows: Floats, sites: Sites, fault: Noise) -> Floats | None:

@@ -67,6 +67,7 @@ class Lanes(NamedTuple):
     after: Array
     linear: Array  # a parameter's change d moves z by d (linear + quadratic d)
     quadratic: Array
+    others: Array  # z without the parameter's term, if the storage resums
     z: Array  # of the neuron
     y: Array
     slope: Array
@@ -82,7 +83,7 @@ class Lanes(NamedTuple):
 def empty_lanes(net: Packed) -> Lanes:
     dtype = net.parameters.dtype
     integers = tile(4 + net.depth + 1, np.int32)
-    rows = (*tile(2, np.int64), *integers[:4], *tile(1, np.uint32), *tile(1, np.float64), *tile(15, dtype))
+    rows = (*tile(2, np.int64), *integers[:4], *tile(1, np.uint32), *tile(1, np.float64), *tile(16, dtype))
     return Lanes._make((*rows, tile(net.starts[-1] + BLOCK_ROWS, dtype), integers[4:]))
 
 
@@ -197,6 +198,18 @@ def _aim_at_parameters(net: Packed, sites: SiteList, clean: Clean, lanes: Lanes)
             lanes.quadratic[lane] = bias * bias
 
 
+@routine
+def _sum_other_terms(net: Packed, sites: SiteList, clean: Clean, lanes: Lanes) -> None:
+    for lane in range(LANES):
+        layer, source = lanes.level[lane] - 1, sites.source[lanes.site[lane]]
+        unit = lanes.neuron[lane] - net.starts[layer + 1]
+        weights = net.parameters + (net.offsets[layer] + unit * net.sizes[layer])
+        total = 0.0 if source == BIAS else biases_of(net, layer)[unit]
+        for j in range(net.sizes[layer]):
+            total += 0.0 if j == source else weights[j] * clean_at(clean.y, net.starts[layer] + j, lane, clean.shared)
+        lanes.others[lane] = total
+
+
 @inlined
 def _level_of(net: Packed, neuron: int) -> int:
     level = 0
@@ -250,6 +263,8 @@ def aim(
     if storage is not None:
         for lane in range(0 if sites.on_parameters else LANES):
             lanes.step[lane] = sites.steps[2 * lanes.level[lane]]
+        if storage.resums and sites.on_parameters:
+            _sum_other_terms(net, sites, clean, lanes)
         if storage.clips:
             gather_row(storage.low, lanes.neuron, lanes.low)
             gather_row(storage.high, lanes.neuron, lanes.high)

@@ -35,6 +35,7 @@ class Storage(NamedTuple):
     scales: Array  # float64, one a level
     low: Array  # one a neuron
     high: Array
+    resums: bool = False  # taking a huge term back out of a sum would not restore the others
 
 
 def empty_trace(net: Packed) -> Trace:

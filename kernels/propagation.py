@@ -177,6 +177,16 @@ def _strike_outputs(net: Packed, storage: Storage | None, lanes: Lanes, out: Poi
             out[at] = lanes.push[lane] if storage is None else lanes.value[lane]
 
 
+@routine
+def _strike_values(net: Packed, level: int, clean: Clean, carrying: bool, lanes: Lanes, out: Pointer) -> None:
+    """Put the faulty neurons of a level among its values, which are the clean ones unless ``carrying``."""
+    for at in range(0, 0 if carrying else net.sizes[level] * LANES, STEP):
+        store(out, at, fetch(clean.y, net.starts[level] * LANES + at, clean.shared))
+    for lane in range(LANES):
+        if lanes.level[lane] == level:
+            out[(lanes.neuron[lane] - net.starts[level]) * LANES + lane] = lanes.value[lane]
+
+
 @inlined
 def propagate(
     net: Packed,
@@ -194,6 +204,10 @@ def propagate(
         entering = layer <= highest and (not on_parameters or _strikes(lanes, layer))
         if not (carrying or entering):
             continue
+        if storage is not None:  # noqa: SIM102 (Numba prunes only a plain test for None)
+            if storage.resums and entering:
+                _strike_values(net, layer, clean, carrying, lanes, wave.y)
+                carrying, entering, live = True, False, all_of(net, layer)
         code, rows, here = net.codes[layer], all_of(net, layer + 1), _from_neuron(clean, net.starts[layer + 1])
         sparse = code == RELU and layer + 1 < net.depth and net.codes[layer + 1] != RBF
         if carrying and storage is not None:

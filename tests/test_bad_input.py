@@ -103,3 +103,20 @@ def test_results_print():
     ):
         assert result.to_frame().columns[0] in repr(result)
         assert "<table" in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: fs.Gaussian(0, 1), "give one size"),
+        (lambda: fs.Uniform(0.1, 0.2), "give one size"),
+        (lambda: fs.inject(NET, X, fs.BitFlip(), shield_sites=(1, 2)), "give a list"),
+        (lambda: fs.inject(NET, X, fs.BitFlip(), shield_sites=1), "give a list"),
+        (lambda: fs.inject(NET, X, fs.BitFlip(), neurons=3), "pair"),
+        (lambda: fs.inject(NET, X, fs.BitFlip(), decision=True), "decision is True"),
+        (lambda: fs.inject(NET, X, fs.BitFlip(), clip=(0, 6)), "clip has shape"),
+    ],
+)
+def test_what_could_be_misread_is_refused(call, cause):
+    with pytest.raises(fs.InputError, match=cause):
+        call()

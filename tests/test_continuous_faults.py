@@ -76,7 +76,7 @@ def test_relu_networks_whose_dead_units_are_skipped(output, rows):
     net = fs.Network.random([37, 101, 45, 50, 3], "relu", output=output, weight_range=0.3)
     x = inputs_for(net, rows)
     truth = expected(net, x, 0.7)
-    np.testing.assert_allclose(dvu(fs.sweep(net, x, fs.Uniform(0.7))), truth, rtol=2e-5)
+    np.testing.assert_allclose(dvu(fs.sweep(net, x, fs.Uniform(0.7), nodes=8)), truth, rtol=2e-5)
     for sampling in ("independent", "balanced"):
         assert_within_intervals(fs.inject(net, x, fs.Uniform(0.7), passes=200_000 // rows, sampling=sampling), truth)
 
@@ -131,7 +131,7 @@ def test_noise_in_parameters(name, on, relative):
         amounts, weights = reference.side_quadrature(reach, 8)
         return reference.moments(reference.parameter_deviations(net, x, sites, amounts, relative), weights)
 
-    swept = fs.sweep(net, x, fs.Uniform(0.5, relative), on=on)
+    swept = fs.sweep(net, x, fs.Uniform(0.5, relative), on=on, nodes=8)
     assert list(swept.sites.index) == sites
     np.testing.assert_allclose(dvu(swept), truth(0.5), rtol=2e-5)
     assert_within_intervals(fs.inject(net, x, fs.Uniform(0.5, relative), on=on, passes=9000), truth(0.5))
@@ -168,3 +168,12 @@ def test_the_rate_of_a_quadrature_has_an_interval_that_holds(nodes):
         low, high = fs.sweep(net, [[0.0]], fs.Uniform(1), decision=threshold, nodes=nodes).interval("critical")
         assert low <= 1 - threshold <= high
         assert nodes or high - low < 0.013
+
+
+@pytest.mark.parametrize(("name", "on", "spread", "rtol"), [("relu", "neurons", 1, 2e-5), ("gaussian", "weights", 50, 1e-3)])
+def test_few_inputs_get_more_nodes(name, on, spread, rtol):
+    net = fs.Network.random([3, 8, 8, 2], name, output="linear", seed=1)
+    x, fault = inputs_for(net, 2) * spread, fs.Uniform(1.0)
+    truth = dvu(fs.sweep(net, x, fault, on=on, nodes=1000))
+    np.testing.assert_allclose(dvu(fs.sweep(net, x, fault, on=on)), truth, rtol=rtol)
+    assert not np.allclose(dvu(fs.sweep(net, x, fault, on=on, nodes=8)), truth, rtol=rtol, atol=0)

@@ -78,3 +78,15 @@ def test_float32_hardware_says_what_it_cannot_hold():
 
 def test_a_standard_error_that_overflows_is_infinite():
     assert fs.inject(RELU, X, fs.Uniform(1e90)).stderr.V == np.inf
+
+
+def test_a_size_in_a_narrow_numpy_type():
+    assert fs.Uniform(np.uint8(30)).mean_square == pytest.approx(300)
+
+
+def test_site_weights_of_any_size_and_in_any_order():
+    shares = [
+        fs.sweep(RELU, X, fs.StuckAt(0), layers=0, site_weights=weights).rates_by("neuron")["count"]
+        for weights in ({(0, 1): 3, 0: 1}, [5e307, 1.5e308, 5e307])
+    ]
+    np.testing.assert_allclose(shares, [[18, 54, 18]] * 2)

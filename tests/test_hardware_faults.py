@@ -297,3 +297,26 @@ def test_samples_needed_is_the_fewest():
     needed = fs.samples_needed(0.01)
     assert stats.binomtest(needed // 2, needed).proportion_ci().high == pytest.approx(0.51, abs=1e-4)
     assert fs.samples_needed(0.01, rate=0.01) < needed / 10
+
+
+@pytest.mark.parametrize("rows", [2, 64])
+@pytest.mark.parametrize("on", ["neurons", "parameters"])
+@pytest.mark.parametrize("name", ["sigmoid", "relu"])
+def test_a_fault_that_removes_a_huge_term_leaves_the_others(name, on, rows):
+    net = fs.Network.random([5, 8, 8, 3], name, output="softmax", weight_range=3 if name == "sigmoid" else 1)
+    x = inputs_for(net, rows) * [1e9, 1, 1, 1, 1]
+    machine, fault, options = Machine(net, "float32", x), fs.BitFlip(bits=[22, 28, 30, 31]), {"decision": "argmax"}
+    plain = [
+        np.abs(machine(site, lambda values, _: 0 * values) - machine()).sum(axis=1).mean() for site in sites_of(net, on)
+    ]
+    np.testing.assert_allclose(fs.sweep(net, x, fs.StuckAt(0), on=on).sites["D"], plain, rtol=1e-4, atol=1e-6)
+    measured = fs.sweep(net, x, fault, on=on, **options)
+    assert_same_counts(measured, machine, [machine.flip(bit) for bit in fault.bits], "argmax")
+    sampled = fs.inject(net, x, fault, on=on, passes=50_000 // rows, **options).rates
+    assert (abs(sampled["rate"] - measured.rates["rate"]) <= sampled["high"] - sampled["low"]).all()
+
+
+def test_protections_are_compared_with_clipping_whatever_clip_says():
+    table = fs.compare_protections(NET, inputs_for(NET, 20), fs.BitFlip(), decision="argmax", clip=False)
+    unshielded = table.groupby("clipped")["critical"].max()
+    assert unshielded[True] < unshielded[False]

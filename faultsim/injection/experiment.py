@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..faults import BitFlip, Fault, HardwareFault, Noise, StuckAt, StuckBit, chosen_bits
 from ..hardware import Quantized, quantize
 from ..network import Network
+from ..precision import has_huge_terms
 from ..running import RunOptions
 from ..sites import SiteOptions, Sites, choose_sites, noise_units, split_options
 
@@ -73,7 +74,6 @@ def prepare(net: Network, x: ArrayLike, fault: Fault, options: CampaignOptions) 
     if targets is not None and len(targets := checks.as_rows(targets, net.n_outputs, "targets")) != len(rows):
         raise InputError(f"there are {len(targets)} rows of targets for {len(rows)} inputs; give one row an input")
     shielded = rest.pop("shield_sites", None)
-    keys = () if shielded is None else (tuple(np.atleast_1d(key).tolist()) for key in shielded)
     experiment = Experiment(
         net,
         hardware,
@@ -81,7 +81,7 @@ def prepare(net: Network, x: ArrayLike, fault: Fault, options: CampaignOptions) 
         fault,
         sites,
         _units(net, hardware, rows, sites, fault),
-        None if shielded is None else 1 - sites.lookup(dict.fromkeys(keys, 1), "shield_sites"),
+        None if shielded is None else _exposed(sites, shielded),
         _shielded_bits(fault, rest.pop("shield_bits", None)),
         _decision(rest.pop("decision", None), labelled=labels is not None),
         labels,
@@ -91,12 +91,21 @@ def prepare(net: Network, x: ArrayLike, fault: Fault, options: CampaignOptions) 
     return experiment, rest
 
 
+def _exposed(sites: Sites, shielded: Any) -> Floats:
+    if not isinstance(shielded, Iterable) or (isinstance(shielded, tuple) and shielded and np.ndim(shielded[0]) == 0):
+        raise InputError(f"shield_sites is {shielded!r}; give a list: [1, 2] is two layers, and [(1, 2)] one neuron")
+    return 1 - sites.lookup({tuple(np.atleast_1d(key).tolist()): 1 for key in shielded}, "shield_sites")
+
+
 def _hardware(net: Network, rows: Floats, fault: Fault, clip: Any) -> Quantized | None:
     clips = clip is not None and clip is not False
     if isinstance(fault, Noise) and not clips:
         return None
     hardware = quantize(net, "float64" if isinstance(fault, Noise) else fault.format, rows)
-    return hardware.clipped(rows if clip is True else clip) if clips else hardware
+    hardware = replace(hardware, resums=has_huge_terms(net, rows))
+    if not clips:
+        return hardware
+    return hardware.clipped(rows if clip is True else checks.as_rows(clip, net.n_inputs, "clip"))
 
 
 def _units(net: Network, hardware: Quantized | None, rows: Floats, sites: Sites, fault: Fault) -> Floats | None:
@@ -120,7 +129,7 @@ def _shielded_bits(fault: Fault, bits: Any) -> tuple[int, ...]:
 
 
 def _decision(decision: Any, *, labelled: bool) -> Decision:
-    if isinstance(decision, numbers.Real):
+    if isinstance(decision, numbers.Real) and not isinstance(decision, bool):
         if labelled:
             raise InputError("labels need a class to be chosen; give decision='argmax' or 'argmin', not a threshold")
         return checks.finite(decision, "decision", least=0)

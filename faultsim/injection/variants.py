@@ -16,6 +16,7 @@ from ..kernels import effects
 from .experiment import Experiment
 
 _MOST_NODES = 256
+_MANY_CASES = 300_000
 _NORMAL_REACH = 6.5  # standard deviations
 
 
@@ -62,7 +63,7 @@ def _quadrature(nodes: int, *, normal: bool) -> Variants:
 
 
 def _enough_nodes(experiment: Experiment) -> int:
-    """Eight, and more for a rate, or where a fault can swing a smooth neuron through its whole range."""
+    """Eight; more for a rate, for a fault that can swing a smooth neuron through its range, or for rough cases."""
     fault, net = experiment.fault, experiment.net
     if experiment.decision is not None:  # an outcome is a step, which no quadrature integrates well
         return _MOST_NODES
@@ -72,7 +73,10 @@ def _enough_nodes(experiment: Experiment) -> int:
     reach *= 1 if experiment.units is None else float(experiment.units.max())
     smooth = [w for w, name in zip(net.weights, net.activations, strict=True) if not name.is_piecewise_linear]
     swing = reach * max((float(np.abs(w).max()) for w in smooth), default=0)
-    return 8 * max(math.ceil(min(swing / 6, _MOST_NODES / 8)), 2 if isinstance(fault, Gaussian) else 1)
+    # Kinks, and faults that scale with a neuron's value, leave errors that cancel only over many inputs and sites.
+    rough = fault.relative or experiment.sites.on != "neurons" or any(name.has_kink for name in net.activations)
+    for_few = round((_MANY_CASES / (len(experiment.rows) * len(experiment.sites))) ** 0.25) if rough else 1
+    return 8 * max(math.ceil(min(swing / 6, _MOST_NODES / 8)), for_few, 2 if isinstance(fault, Gaussian) else 1)
 
 
 def sampled(fault: Fault, count: int, rng: np.random.Generator) -> Variants:

@@ -65,7 +65,7 @@ def sweep(
     """Every input, site and value of the fault, with no sampling.
 
     A continuous fault is integrated by quadrature, with ``nodes`` on each side of 0: by default 8, and more on
-    heavy networks.
+    heavy networks or few inputs.
     """
     experiment, run = prepare(net, x, fault, options)
     variants = listed(experiment, nodes)
