@@ -153,7 +153,9 @@ def _weighted(sites: Sites, given: Any) -> Sites:
     weights = sites.lookup(given, "site_weights") if by_key else checks.as_floats(given, "site_weights")
     if weights.shape != (len(sites),) or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise InputError(f"site_weights must be {len(sites)} numbers, one a site: none negative, and not all 0")
-    return Sites(sites.on, sites.sizes, sites.layer, sites.neuron, sites.source, weights / weights.max()).take(weights > 0)
+    return Sites(sites.on, sites.sizes, sites.layer, sites.neuron, sites.source, weights / weights.max()).take(
+        weights > 0
+    )
 
 
 def noise_units(net: Network, rows: Floats, sites: Sites, fault: Noise) -> Floats | None:

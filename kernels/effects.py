@@ -104,7 +104,10 @@ def _reach_neuron(net: Packed, storage: Storage | None, level: int, lanes: Lanes
         change_rows(code, alpha, neuron, 1, scratch, lanes.push, scratch)
     else:
         for lane in range(0, LANES if storage.resums and code != RBF else 0, STEP):
-            z, anew = load(scratch, lane), fma(load(lanes.after, lane), load(lanes.linear, lane), load(lanes.others, lane))
+            z, anew = (
+                load(scratch, lane),
+                fma(load(lanes.after, lane), load(lanes.linear, lane), load(lanes.others, lane)),
+            )
             store(scratch, lane, where(abs(z) * 16 < abs(load(lanes.z, lane)), anew, z))  # where digits cancelled
         activate(code, alpha, scratch, LANES, scratch, None, None)
         if not ends_in_softmax(net, level - 1):

@@ -114,7 +114,7 @@ def test_results_print():
         (lambda: fs.inject(NET, X, fs.BitFlip(), shield_sites=1), "give a list"),
         (lambda: fs.inject(NET, X, fs.BitFlip(), neurons=3), "pair"),
         (lambda: fs.inject(NET, X, fs.BitFlip(), decision=True), "decision is True"),
-        (lambda: fs.inject(NET, X, fs.BitFlip(), clip=(0, 6)), "clip has shape"),
+        (lambda: fs.inject(NET, X, fs.BitFlip(), clip=6.0), "clip has shape"),
     ],
 )
 def test_what_could_be_misread_is_refused(call, cause):

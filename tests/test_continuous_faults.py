@@ -170,7 +170,9 @@ def test_the_rate_of_a_quadrature_has_an_interval_that_holds(nodes):
         assert nodes or high - low < 0.013
 
 
-@pytest.mark.parametrize(("name", "on", "spread", "rtol"), [("relu", "neurons", 1, 2e-5), ("gaussian", "weights", 50, 1e-3)])
+@pytest.mark.parametrize(
+    ("name", "on", "spread", "rtol"), [("relu", "neurons", 1, 2e-5), ("gaussian", "weights", 50, 1e-3)]
+)
 def test_few_inputs_get_more_nodes(name, on, spread, rtol):
     net = fs.Network.random([3, 8, 8, 2], name, output="linear", seed=1)
     x, fault = inputs_for(net, 2) * spread, fs.Uniform(1.0)

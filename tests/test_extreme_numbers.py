@@ -77,7 +77,7 @@ def test_float32_hardware_says_what_it_cannot_hold():
 
 
 def test_a_standard_error_that_overflows_is_infinite():
-    assert fs.inject(RELU, X, fs.Uniform(1e90)).stderr.V == np.inf
+    assert np.isposinf(fs.inject(RELU, X, fs.Uniform(1e90)).stderr.V)
 
 
 def test_a_size_in_a_narrow_numpy_type():

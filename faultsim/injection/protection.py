@@ -75,7 +75,10 @@ def compare_protections(net: Network, x: ArrayLike, fault: Fault, **options: Unp
     running: Any = {name: value for name, value in options.items() if name in RunOptions.__optional_keys__}
     with shared(running, jobs=2) as run:
         settings: Any = {**options, **run}
-        sweeps = [sweep(net, x, fault, clip=each, **settings) for each in (None, True if clip is None or clip is False else clip)]
+        sweeps = [
+            sweep(net, x, fault, clip=each, **settings)
+            for each in (None, True if clip is None or clip is False else clip)
+        ]
     return pd.concat(
         [shielding_curve(each).assign(clipped=bool(k)) for k, each in enumerate(sweeps)], ignore_index=True
     )
