@@ -36,7 +36,9 @@ class Noise(_Shown, ABC):
     _unit_moments: ClassVar[tuple[float, float]]
 
     def __post_init__(self) -> None:
-        vars(self)[self._size_name] = checks.finite(self.size, self._size_name, least=0)  # NumPy's scalars overflow
+        size = checks.finite(self.size, self._size_name, least=0)
+        if type(self.size) is not int:  # NumPy's narrow scalars would overflow when squared
+            vars(self)[self._size_name] = size
         for name in ("relative", "per_std"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise InputError(f"{name} is {value!r}; noise is centred on 0, so give one size, then True or False")
