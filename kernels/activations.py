@@ -53,7 +53,7 @@ def _tanh(z: Vector) -> Jet:
     reach = by_precision(z, 43.0, 353.0)
     power, even, fraction = exp_ratio(minimum(abs(z), reach), 2.0)
     total = fma(power, even + fraction, even - fraction)
-    size = minimum(fma(power - 1, even + fraction, fraction + fraction) / total, 1)
+    size = fma(power - 1, even + fraction, fraction + fraction) / total
     y, slope = copysign(size, z), where(abs(z) > reach, 0, fma(size, 2, 2) * (even - fraction) / total)
     return y, slope, -2 * y * slope
 

@@ -9,6 +9,7 @@ from .compiler import inlined, kernel, routine
 from .layers import Storage
 from .memory import LANES, Array, Pointer, tile
 from .packing import Packed, biases_of
+from .product import Rows
 from .shuffles import BLOCK_LANES, BLOCK_ROWS, row_greatest, row_least, transposed
 from .streams import fill_words
 from .vectors import STEP, Vector, convert, like, load, maximum, minimum, store, where
@@ -158,11 +159,17 @@ def _gather_columns(columns: Pointer, starts: Pointer, count: int, out: Pointer)
 
 
 @routine
-def _copy_columns(first: Pointer, stride: int, count: int, alike: bool, out: Pointer) -> None:
+def _spread_column(column: Pointer, count: int, out: Pointer) -> None:
     for row in range(count):
-        for lane in range(0, LANES, STEP):
-            weights = load(first, row * stride + lane)
-            store(out, row * LANES + lane, like(weights, first[row * stride]) if alike else weights)
+        fill_row(out + row * LANES, column[row])
+
+
+@inlined
+def columns_of(net: Packed, layer: int, side_by_side: bool, lanes: Lanes) -> Rows:
+    """The weights from each lane's neuron into a layer. Those of neurons ``side_by_side`` are read where they lie."""
+    if side_by_side:
+        return Rows(net.parameters + (net.offsets[layer] + lanes.neuron[0] - net.starts[layer]), net.sizes[layer])
+    return Rows(lanes.columns + net.starts[layer + 1] * LANES, LANES)
 
 
 @routine
@@ -244,11 +251,10 @@ def aim(
             store(lanes.level, lane, where(unit >= 0, level, load(lanes.level, lane)))
             unit = minimum(maximum(unit, 0), net.sizes[level] - 1)  # lanes of other levels take any column
             store(lanes.column, lane, unit * net.sizes[min(level + 1, net.depth)])
-        if level < net.depth:
+        if level < net.depth and not (in_order and sites.consecutive and clean.shared):
             out, count = lanes.columns + net.starts[level + 1] * LANES, net.sizes[level + 1]
             if in_order and sites.consecutive:
-                first = net.parameters + (net.offsets[level] + lanes.neuron[0] - net.starts[level])
-                _copy_columns(first, net.sizes[level], count, not clean.shared, out)
+                _spread_column(net.columns + (net.offsets[level] + lanes.column[0]), count, out)
             else:
                 _gather_columns(net.columns + net.offsets[level], lanes.column, count, out)
     if sites.scaled:

@@ -158,6 +158,7 @@ def _run_stratum(
     """Each turn is a tile of presentations: aim, draw, strike, propagate, tally."""
     lanes, outputs, moments, verdicts = space.lanes, space.wave.y, space.moments, space.verdicts
     drawn, channels = block.independent, net.sizes[net.depth] + 1
+    side_by_side = sites.consecutive and clean.shared and not drawn
     lowest, highest, counted = 0, 0, False
     for turn in range(turns):
         if drawn:
@@ -166,7 +167,7 @@ def _run_stratum(
             lowest, highest = aim(net, storage, sites, clean, not drawn, block.needs_values, lanes)
         draw(effect, space.state, turn, lanes)
         strike(net, storage, sites, effect, lowest, highest, lanes)
-        propagate(net, storage, clean, lanes, sites.on_parameters, lowest, highest, space.wave)
+        propagate(net, storage, clean, lanes, sites.on_parameters, side_by_side, lowest, highest, space.wave)
         weight, to_beat = effect.weights[turn] if effect.draw == BY_TURN else 1.0, worst_so_far(net, ledger)
         masked, worse = tally(net, storage, judge, outputs, turn, weight, drawn, to_beat, moments, verdicts)
         counted |= masked or judge.detailed

@@ -11,6 +11,7 @@ from .formats import Encoding, decode, encode, round_to
 from .layers import Storage, ends_in_softmax, round_values
 from .memory import LANES, Array, Pointer
 from .packing import Packed
+from .product import Rows
 from .propagation import change_rows
 from .streams import fill_normal, fill_uniform, fill_words
 from .vectors import STEP, Vector, convert, fma, load, maximum, minimum, store, where
@@ -101,7 +102,7 @@ def _reach_neuron(net: Packed, storage: Storage | None, level: int, lanes: Lanes
         store(scratch, lane, rate if storage is None else fma(push, rate, load(lanes.z, lane)))
     if storage is None:
         neuron = Clean(lanes.z, lanes.y, lanes.slope, scratch, scratch, False)
-        change_rows(code, alpha, neuron, 1, scratch, lanes.push, scratch)
+        change_rows(code, alpha, neuron, 1, Rows(scratch, LANES), lanes.push, scratch)
     else:
         for lane in range(0, LANES if storage.resums and code != RBF else 0, STEP):
             z, anew = (

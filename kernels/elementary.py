@@ -98,7 +98,7 @@ def exp(x: Vector) -> Vector:
 
 @inlined
 def exp_and_expm1(x: Vector) -> tuple[Vector, Vector]:
-    """For x <= 0."""
+    """For x that does not overflow."""
     power, rest = _exp_parts(x)
     return fma(power, rest, power), fma(power, rest, power - 1)
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from . import radial, softmax
-from .activations import LINEAR, RBF, RELU, SIGMOID, TANH, activate, change, rectified_change
-from .aiming import Clean, Lanes, fetch
+from .activations import LINEAR, RBF, RELU, SIGMOID, TANH, activate, change, evaluate, rectified_change
+from .aiming import Clean, Lanes, columns_of, fetch
 from .compiler import inlined, routine
 from .layers import Storage, at_level, compose, ends_in_softmax, hold, nonzero_rows
 from .memory import LANES, Array, Pointer, tile
@@ -43,19 +43,18 @@ def empty_wave(net: Packed) -> Wave:
 
 @inlined
 def _change_rows(
-    code: int, alpha: float, clean: Clean, shared: bool, rows: int, steps: Pointer, factors: Pointer, out: Pointer
+    code: int, alpha: float, clean: Clean, shared: bool, rows: int, steps: Rows, factors: Pointer, out: Pointer
 ) -> None:
     for lane in range(0, LANES, STEP):
         factor = load(factors, lane)
-        for at in range(lane, rows * LANES, LANES):
+        for row in range(rows):
+            at = row * LANES + lane
             z, y, slope = fetch(clean.z, at, shared), fetch(clean.y, at, shared), fetch(clean.slope, at, shared)
-            store(out, at, change(code, alpha, z, y, slope, load(steps, at) * factor))
+            store(out, at, change(code, alpha, z, y, slope, load(steps.data, row * steps.stride + lane) * factor))
 
 
 @routine
-def change_rows(
-    code: int, alpha: float, clean: Clean, rows: int, steps: Pointer, factors: Pointer, out: Pointer
-) -> None:
+def change_rows(code: int, alpha: float, clean: Clean, rows: int, steps: Rows, factors: Pointer, out: Pointer) -> None:
     """How far neurons move when their pre-activations move by ``steps`` times the row ``factors``."""
     # The commonest get loops of their own, free of the switch.
     if code == SIGMOID and not clean.shared:
@@ -69,15 +68,16 @@ def change_rows(
 
 
 @inlined
-def _rectify_rows(z: Pointer, shared: bool, rows: Picks, steps: Pointer, factors: Pointer, wave: Wave) -> None:
-    for lane in range(0, LANES, lanes_of(load_wide(steps, 0))):
+def _rectify_rows(z: Pointer, shared: bool, rows: Picks, steps: Rows, factors: Pointer, wave: Wave) -> None:
+    for lane in range(0, LANES, lanes_of(load_wide(factors, 0))):
         factor = load_wide(factors, lane)
         squares = like(factor, 0)
         for pick in range(rows.count):
             row = rows.indices[pick]
             at = row * LANES + lane
             moved = rectified_change(
-                like(factor, z[row]) if shared else load_wide(z, at), load_wide(steps, at) * factor
+                like(factor, z[row]) if shared else load_wide(z, at),
+                load_wide(steps.data, row * steps.stride + lane) * factor,
             )
             store(wave.y, at, moved)
             squares = fma(moved, moved, squares)
@@ -86,7 +86,7 @@ def _rectify_rows(z: Pointer, shared: bool, rows: Picks, steps: Pointer, factors
 
 
 @routine
-def _change_live_rows(z: Pointer, shared: bool, rows: Picks, steps: Pointer, factors: Pointer, wave: Wave) -> Picks:
+def _change_live_rows(z: Pointer, shared: bool, rows: Picks, steps: Rows, factors: Pointer, wave: Wave) -> Picks:
     """`change_rows` for ReLU units, which also lists those that moved, and leaves |dy|² in ``wave.reach``."""
     if shared:
         _rectify_rows(z, True, rows, steps, factors, wave)
@@ -97,6 +97,21 @@ def _change_live_rows(z: Pointer, shared: bool, rows: Picks, steps: Pointer, fac
         wave.live[count] = rows.indices[pick]
         count += wave.moves[pick]
     return Picks(wave.live, count)
+
+
+@routine
+def _rectify_values(clean: Clean, rows: int, wave: Wave) -> tuple[Picks, bool]:
+    """ReLU in one pass, with the rows that are not zero, and whether any value differs from the clean one."""
+    count, differs = 0, False
+    for row in range(rows):
+        wave.live[count], found = row, False
+        for at in range(row * LANES, (row + 1) * LANES, lanes_of(load_wide(wave.z, 0))):
+            y = evaluate(RELU, 0.0, load_wide(wave.z, at))[0]
+            store(wave.y, at, y)
+            found |= any_bit(y)
+            differs = differs or any_bit(y - (like(y, clean.y[row]) if clean.shared else load_wide(clean.y, at)))
+        count += found
+    return Picks(wave.live, count), differs
 
 
 @inlined
@@ -132,25 +147,25 @@ def _rows_in_reach(net: Packed, layer: int, z: Pointer, lanes: Lanes, wave: Wave
 
 
 @routine
-def _add_columns(columns: Pointer, pushes: Pointer, rows: Picks, base: Pointer, shared: bool, out: Pointer) -> None:
+def _add_columns(columns: Rows, pushes: Pointer, rows: Picks, base: Pointer, shared: bool, out: Pointer) -> None:
     for lane in range(0, LANES, lanes_of(load_wide(out, 0))):
         push = load_wide(pushes, lane)
         for pick in range(rows.count):
             row = rows.indices[pick]
             start = like(push, base[row]) if shared else load_wide(base, row * LANES + lane)
-            store(out, row * LANES + lane, fma(load_wide(columns, row * LANES + lane), push, start))
+            store(out, row * LANES + lane, fma(load_wide(columns.data, row * columns.stride + lane), push, start))
 
 
 @inlined
-def _enter(net: Packed, layer: int, lanes: Lanes, wave: Wave) -> Pointer:
+def _enter(net: Packed, layer: int, side_by_side: bool, lanes: Lanes, wave: Wave) -> Rows:
     """A fault in one of this layer's inputs moves z by a tile, which is returned, times the row ``wave.pushes``."""
     for lane in range(0, LANES, STEP):
         store(wave.pushes, lane, _push_at(lanes, layer, lane))
-    columns = at_level(net, lanes.columns, layer + 1)
+    columns = columns_of(net, layer, side_by_side, lanes)
     if net.codes[layer] != RBF:
         return columns
-    radial.secant(net, layer, lanes.y, wave.pushes, columns, wave.y)
-    return wave.y
+    radial.secant(net, layer, lanes.y, wave.pushes, columns.data, wave.y)
+    return Rows(wave.y, LANES)
 
 
 @routine
@@ -194,6 +209,7 @@ def propagate(
     clean: Clean,
     lanes: Lanes,
     on_parameters: bool,
+    side_by_side: bool,
     lowest: int,
     highest: int,
     wave: Wave,
@@ -218,9 +234,9 @@ def propagate(
             if sparse and clean.shared and net.codes[layer - 1] == RELU:
                 rows = _rows_in_reach(net, layer, here.z, lanes, wave)
             product(weights_of(net, layer), rows, live, Rows(wave.y, LANES), net.zeros, Rows(wave.z, LANES))
-        steps, factors = wave.z, wave.ones
+        steps, factors = Rows(wave.z, LANES), wave.ones
         if entering:
-            columns = _enter(net, layer, lanes, wave)
+            columns = _enter(net, layer, side_by_side, lanes, wave)
             if carrying or storage is not None:
                 _add_columns(
                     columns, wave.pushes, rows, wave.z if carrying else here.z, here.shared and not carrying, wave.z
@@ -228,7 +244,9 @@ def propagate(
             else:
                 steps, factors = columns, wave.pushes
 
-        if storage is not None:
+        if storage is not None and sparse and not (storage.rounds or storage.clips):
+            live, carrying = _rectify_values(here, rows.count, wave)
+        elif storage is not None:
             activate(code, net.alphas[layer], wave.z, rows.count * LANES, wave.y, None, None)
             if not ends_in_softmax(net, layer):
                 hold(net, storage, layer + 1, wave.y)

@@ -8,7 +8,9 @@ from .activations import SOFTMAX
 from .compiler import inlined, routine
 from .elementary import exp, exp_and_expm1, log, log1p
 from .memory import LANES, Pointer
-from .vectors import STEP, Vector, copysign, fma, lane_bits, like, load, maximum, minimum, store, where
+from .vectors import STEP, Vector, fma, lane_bits, like, load, maximum, minimum, store, where
+
+_SHORT_STEP = 16.0  # what has underflowed is still negligible after it
 
 
 @inlined
@@ -87,8 +89,9 @@ def push_jet(head: int, shares: Pointer, count: int, first: Pointer, second: Poi
 @inlined
 def _scaled_expm1(share: Vector, log_share: Vector, step: Vector) -> Vector:
     """share (exp(step) - 1), also where the share has underflowed and the step brings it back."""
-    shortfall = copysign(exp_and_expm1(-abs(step))[1], step)
-    return shortfall * where(step > 0, exp(minimum(log_share + step, 80.0)), share)
+    grown = share * exp_and_expm1(minimum(step, _SHORT_STEP))[1]
+    far = step > _SHORT_STEP
+    return where(far, exp(minimum(log_share + step, 80.0)) - share, grown) if lane_bits(far) else grown
 
 
 @routine

@@ -170,3 +170,10 @@ def test_too_many_sites_are_refused(monkeypatch):
     with pytest.raises(fs.LimitError, match="31 sites"):
         fs.inject(NET, inputs_for(NET, 1), FAULT, on="weights")
     assert len(fs.inject(NET, inputs_for(NET, 1), FAULT, on="weights", layers=1).sites) == 10
+
+
+def test_a_brief_run_over_sorted_inputs_is_not_cut_short():
+    x = np.sort(inputs_for(NET, 300_000), axis=0)
+    whole, hurried = (fs.inject(NET, x, FAULT, passes=1, seconds=seconds) for seconds in (None, 0))
+    assert whole.blocks > 1
+    assert hurried.to_dict() == whole.to_dict()

@@ -19,7 +19,7 @@ from .arguments import Arguments, kernel_arguments
 from .baseline import needs_float64
 from .estimates import Estimates, Goal
 from .experiment import Experiment
-from .schedule import Schedule, clean_cost
+from .schedule import Schedule, clean_cost, golden_step
 from .variants import Variants
 
 _PILOT_STREAM = 2**56  # past every block's
@@ -40,7 +40,7 @@ class Campaign(Job):
 
     def __post_init__(self) -> None:
         experiment, schedule = self.experiment, self.schedule
-        self.blocks, self.stride = schedule.blocks, schedule.parts
+        self.blocks, self.stride = schedule.blocks, schedule.parts if schedule.scattered else schedule.blocks
         self._rows = 2 * (experiment.net.n_outputs + 1) + COUNTED + 1
         asked = experiment.decision is not None or experiment.targets is not None or experiment.permanent
         if experiment.hardware:
@@ -73,6 +73,7 @@ class Campaign(Job):
             repeats=_PILOT_PRESENTATIONS // visits,
             longer_laps=0,
             sites=self.schedule.sites,
+            stride=golden_step(self.schedule.inputs),
         )
         arguments = self._arguments
         if self.variants and not self.experiment.permanent:
@@ -122,9 +123,9 @@ class Campaign(Job):
 
     def work(self, blocks: int) -> int:
         done, next_done = (
-            self.schedule.presentations_in(self.schedule.visits_in(n)) for n in (blocks, blocks + self.stride)
+            self.schedule.presentations_in(self.schedule.visits_in(n)) for n in (blocks, blocks + self.schedule.parts)
         )
-        return done + (next_done - done) * (blocks % self.stride) // self.stride
+        return done + (next_done - done) * (blocks % self.schedule.parts) // self.schedule.parts
 
     def _empty_ledger(self, first_site: int, sites: int, drawn: int | None) -> Ledger:
         fault = self.experiment.fault
@@ -135,14 +136,14 @@ class Campaign(Job):
         ledger = self._empty_ledger(0, self.schedule.sites, None)
         total = {"sums": np.zeros((3, self._rows)), "sites": ledger.sites[:, 0], "worst": ledger.worst}
         total["bits"] = ledger.bits.sum(axis=-1)
-        return total | ({"open": np.zeros((self._rows, LANES))} if self.stride > 1 else {})
+        return total | ({"open": np.zeros((self._rows, LANES))} if self.schedule.parts > 1 else {})
 
     def compute(self, block: int) -> Sums:
         return self._run(self._arguments, self._describe(block))
 
     def _describe(self, block: int) -> Block:
         schedule = self.schedule
-        group, part = divmod(block, self.stride)
+        group, part = divmod(block, self.schedule.parts)
         first_visit, first_site = group * schedule.block_visits, part * schedule.block_sites
         repeats, longer_laps = divmod(schedule.repeats, schedule.laps)
         return Block(
@@ -190,14 +191,14 @@ class Campaign(Job):
         if "logged" in part:
             add_logged(total["sites"], part["logged"], part["sites"])
         else:
-            first = block % self.stride * self.schedule.block_sites
+            first = block % self.schedule.parts * self.schedule.block_sites
             total["sites"][first : first + len(part["sites"])] += part["sites"]
         for rows in (slice(NON_FINITE_KEPT), slice(NON_FINITE_KEPT, None)):
             kept, found = total["worst"][rows], part["worst"][rows]
             if found[0, 0] > kept[-1, 0]:
                 both = np.concatenate([kept, found])
                 kept[:] = both[(-both[:, 0]).argsort(kind="stable")[: len(kept)]]
-        if "open" in part and (block + 1) % self.stride == 0:
+        if "open" in part and (block + 1) % self.schedule.parts == 0:
             totals, between = closed = np.zeros((2, self._rows, LANES))
             close_split_visits(total["open"], np.array(part["sizes"]), np.array(self.centres), between, totals)
             total["sums"][::2] += closed.sum(axis=2)

@@ -6,6 +6,7 @@ A block is a run of visits, with all the sites or with a part of them. So any wh
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from ..sites import Sites
 _SHORTEST_BLOCK, _USUAL_BLOCK, _LONGEST_BLOCK = 4e6, 3e7, 4e8
 _MULTIPLY_ADDS_A_CYCLE = 28
 _VISIT_PASSES = 2048  # more would leave an early stop with few inputs seen
-_SHARED_VISIT = 2500
+_SHARED_VISIT, _BRIEF_VISIT = 2500, 200
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Schedule:
     shared: bool  # whether the lanes of a tile share one visit
     block_visits: int
     block_sites: int
+    scattered: bool  # otherwise the inputs are taken in order, and the run cannot stop early
     offset: int  # the first input visited,
     stride: int  # and the step to the next
 
@@ -61,7 +63,7 @@ class Schedule:
         return float(share * values.mean() + (1 - share) * in_last_lap.sum() / max(extra, 1))
 
 
-def _golden_step(inputs: int) -> int:
+def golden_step(inputs: int) -> int:
     """A step near the golden section scatters any run of visits evenly over the inputs."""
     step = round(inputs * 0.6180339887)
     while math.gcd(step, inputs) != 1:
@@ -77,21 +79,42 @@ def clean_cost(net: Network) -> float:
     return net.n_parameters / _MULTIPLY_ADDS_A_CYCLE + 2 * net.n_inputs + sum(net.sizes)
 
 
-def _presentation_cost(net: Network, sites: Sites) -> float:
-    sizes, shares = net.sizes, np.bincount(sites.layer, minlength=len(net.sizes)) / len(sites)
-    cost, onward = 6.0 + net.n_outputs, 0.0
+def _costs_by_layer(net: Network, sites: Sites) -> list[tuple[float, float]]:
+    """For each layer from the inputs up: the share of the sites in it, and the cost of carrying a fault from there."""
+    sizes, starts = net.sizes, np.searchsorted(sites.layer, np.arange(len(net.sizes) + 1, dtype=np.int32)).tolist()
+    costs, onward = [0.0], 0.0
     for layer in range(len(sizes) - 2, -1, -1):
         onward += sizes[layer + 1] / 2
-        cost += shares[layer] * onward
+        costs.append(onward)
         onward += sizes[layer] * sizes[layer + 1] / _MULTIPLY_ADDS_A_CYCLE
-    return float(cost)
+    return [
+        ((stop - start) / len(sites), cost) for (start, stop), cost in zip(pairwise(starts), costs[::-1], strict=True)
+    ]
+
+
+def _cost_in_tiles(layers: list[tuple[float, float]], faults: float) -> float:
+    """Of one input's faults, taken in order of layer. All of a tile's lanes cost as much as its first."""
+    total = done = reached = 0.0
+    for share, cost in layers:
+        reached += share * faults
+        total, done = total + (_whole_tiles(reached - 1e-6) - done) * cost, _whole_tiles(reached - 1e-6)
+    return total
 
 
 def plan(
-    net: Network, sites: Sites, inputs: int, repeats: int, *, independent: bool, divisible: bool, seed: int
+    net: Network,
+    sites: Sites,
+    inputs: int,
+    repeats: int,
+    *,
+    independent: bool,
+    divisible: bool,
+    to_a_precision: bool = False,
+    seed: int,
 ) -> Schedule:
     """``divisible`` says whether an input's repeats may be spread over laps, as random ones may."""
-    cost, count = _presentation_cost(net, sites), len(sites)
+    layers, count, tallying = _costs_by_layer(net, sites), len(sites), 6.0 + net.n_outputs
+    cost = tallying + sum(share * onward for share, onward in layers)
     each = 1 if independent else count
     most_laps = max(repeats // 2, 1) if divisible else 1  # a variance needs two repeats
     longest = min(_VISIT_PASSES if independent else max(_VISIT_PASSES // count, 32), _LONGEST_BLOCK / (LANES * cost))
@@ -100,11 +123,10 @@ def plan(
     # Either the lanes are visits, or they are one visit's faults. Take whichever wastes less.
     laps = min(max(fewest_laps, math.ceil(LANES / inputs)), most_laps)
     cost_apart = _whole_tiles(laps * inputs) * repeats / laps * each * cost
-    saving = 0.55 if "relu" in net.activations[:-1] else 1.15
+    saving = 0.62 if "relu" in net.activations[:-1] else 1.15
     width, turns = (repeats / fewest_laps, 1.0) if independent else (count, repeats / fewest_laps)
-    visit_cost = (
-        (_whole_tiles(width) + LANES / 2) * turns * (8 + (cost - 8) * saving) + _SHARED_VISIT + 2 * sum(net.sizes)
-    )
+    carrying = _cost_in_tiles(layers, width) * saving + _whole_tiles(width) * tallying
+    visit_cost = turns * carrying + _SHARED_VISIT + 4 * sum(net.sizes)
     shared = "rbf" not in net.activations and fewest_laps * inputs * visit_cost < cost_apart
     if shared:
         laps = fewest_laps
@@ -123,7 +145,7 @@ def plan(
         parts = max(int((block_visits if shared else LANES) * visit_cost / max(budget, _USUAL_BLOCK)), 1)
         block_sites = min(_whole_tiles(count / parts) if shared else math.ceil(count / parts), count)
     block_visits = block_visits if shared else _whole_tiles(block_visits)
-    offset = (seed * 0x9E3779B97F4A7C15 >> 32) % inputs
-    return Schedule(
-        inputs, count, independent, repeats, laps, shared, block_visits, block_sites, offset, _golden_step(inputs)
-    )
+    # Fetching scattered inputs would take longer than their few faults, and the whole is over in moments.
+    scattered = to_a_precision or laps > 1 or visit_cost > min(_BRIEF_VISIT, _LONGEST_BLOCK / inputs)
+    order = ((seed * 0x9E3779B97F4A7C15 >> 32) % inputs, golden_step(inputs)) if scattered else (0, 1 % inputs)
+    return Schedule(inputs, count, independent, repeats, laps, shared, block_visits, block_sites, scattered, *order)

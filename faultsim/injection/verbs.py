@@ -105,6 +105,7 @@ def _measure(
         repeats,
         independent=independent,
         divisible=variants is None,
+        to_a_precision=bool(goal),
         seed=seed,
     )
     campaign = Campaign(experiment, schedule, variants, seed, goal)
