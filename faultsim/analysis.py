@@ -246,7 +246,7 @@ def analyze(
 
     ``curvature`` chooses the lambda behind the error estimate: ``"exact"``, ``"paper"``, or ``None`` for no estimate.
     """
-    check_curvature(checks.instance(net, Network, "net"), curvature)
+    check_curvature(net, curvature)
     where, run = split_options(options)
     sites = choose_sites(net, where)
     if sites.source is not None:

@@ -58,6 +58,7 @@ class AveragesJob(Job):
         self.blocks = math.ceil(len(self.rows) / self._block_rows)
         shares = self.sites.probabilities
         self._factors = (shares, shares) if self.units is None else (shares * self.units, shares * self.units**2)
+        self._layer_factors = [] if self.sites.source is None else self._factors_by_layer()
 
     @property
     def _keeps_terms(self) -> bool:
@@ -92,15 +93,18 @@ class AveragesJob(Job):
         kept = KEEP_NOTHING._replace(terms=terms.reshape(len(rows), 1, -1)) if terms.size else KEEP_NOTHING
         return sum_derivatives(packed, rows, self.curvature, Weighting(linear, quadratic, self.relative), kept)
 
+    def _factors_by_layer(self) -> list[Floats]:
+        """For each layer, the factors as (2, n_out, n_in + 1), so that BIAS indexes the bias."""
+        sites, layers = self.sites, []
+        for k, parameters in enumerate(map(np.column_stack, zip(self.net.weights, self.net.biases, strict=True))):
+            here, factors = slice(*np.searchsorted(sites.layer, [k + 1, k + 2])), np.zeros((2, *parameters.shape))
+            factors[:, sites.neuron[here], cast(Integers, sites.source)[here]] = [row[here] for row in self._factors]
+            layers.append(factors * [np.abs(parameters), parameters**2] if self.relative else factors)
+        return layers
+
     def _of_parameters(self, rows: Floats, terms: Floats) -> Floats:
         outputs, sites = self.net.n_outputs, self.sites
-        for jacobian in layer_jacobians(self.net, rows):
-            k, here = jacobian.layer, sites.layer == jacobian.layer + 1
-            parameters = np.column_stack([self.net.weights[k], self.net.biases[k]])  # so that BIAS indexes the bias
-            factors = np.zeros((2, *parameters.shape))
-            factors[:, sites.neuron[here], cast(Integers, sites.source)[here]] = [row[here] for row in self._factors]
-            if self.relative:
-                factors *= [np.abs(parameters), parameters**2]
+        for jacobian, factors in zip(layer_jacobians(self.net, rows), self._layer_factors, strict=True):
             linear, quadratic = (jacobian.weighted(f[:, :BIAS], f[:, BIAS], 1 + n) for n, f in enumerate(factors))
             size = np.abs(jacobian.delta)
             terms[:, :outputs] += np.einsum("toi,ti->to", size, linear)

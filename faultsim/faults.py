@@ -1,6 +1,7 @@
 """Faults: immutable values that say what happens to a number, not where."""
 
 import math
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
@@ -150,8 +151,8 @@ class StuckAt(_Shown):
     format: Format
 
     def __init__(self, value: float | Literal["low", "high"] = 0.0, format: Format | str = "float32") -> None:
-        if isinstance(value, str):
-            checks.one_of(value, "the stuck value", ("low", "high"))
+        if not isinstance(value, numbers.Real) and value not in ("low", "high"):
+            raise InputError(f"the stuck value is {value!r}; give a number, 'low' or 'high'")
         vars(self).update(value=value if isinstance(value, str) else float(value), format=as_format(format))
 
 

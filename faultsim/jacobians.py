@@ -22,6 +22,7 @@ _CURVATURES = {"exact": averages.EXACT, "paper": averages.PAPER, None: averages.
 
 
 def check_curvature(net: Network, curvature: Curvature) -> None:
+    checks.instance(net, Network, "net")
     checks.one_of(curvature, "curvature", _CURVATURES)
     for name in net.activations:
         if curvature == "paper" and name in ("rbf", *OUTPUT_ONLY):

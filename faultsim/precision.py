@@ -16,7 +16,8 @@ def strains_float32(net: Network, rows: Floats) -> bool:
 
     It reads a few rows, and so costs next to nothing.
     """
-    sample = net.input_stage(rows[:: -(-len(rows) // _SAMPLE_ROWS)])
+    sample = rows[:: -(-len(rows) // _SAMPLE_ROWS)]
+    sample = sample if net.input_stage.is_identity else net.input_stage(sample)
     largest, (low, high) = float(np.abs(sample).max()), _ORDINARY
     if any(size and not low < size < high for size in (largest, *net.magnitudes)):
         return True

@@ -1,6 +1,7 @@
 """What an imported model does before its first layer and after its last. Neither holds fault sites."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,6 +55,10 @@ class InputStage:
     @property
     def scales(self) -> bool:
         return bool((self.scale != 1).any() or self.shift.any())
+
+    @cached_property
+    def is_identity(self) -> bool:
+        return not (self.clips or self.scales)
 
     def __call__(self, x: Floats) -> Floats:
         return np.clip(x, self.low, self.high) * self.scale + self.shift

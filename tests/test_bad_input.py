@@ -55,6 +55,8 @@ FAULT = fs.Uniform(0.1)
         (lambda: fs.BitFlip("float12"), "unknown format"),
         (lambda: fs.BitFlip("int8", bits=[1], count=2), "distinct"),
         (lambda: fs.StuckBit("int8", 2), "0 or 1"),
+        (lambda: fs.StuckAt(None), "stuck value"),
+        (lambda: fs.derivatives("net.onnx", X), "Network"),
         (lambda: fs.samples_needed(1.5), "between 0 and 1"),
         (lambda: fs.replay(NET, X, fs.BitFlip(), site=(1, 0)), "bit="),
     ],

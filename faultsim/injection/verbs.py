@@ -82,6 +82,8 @@ def _goal(experiment: Experiment, precision: float | None, quantity: str | None)
         raise InputError("permanent faults cannot stop at a precision; set passes, for which see samples_needed")
     if quantity == "critical" and experiment.decision is None:
         raise InputError("no fault is critical without a decision; give decision='argmax', 'argmin' or a threshold")
+    if isinstance(experiment.fault, Noise) and experiment.fault.size == 0:
+        return None  # nothing will move, so no precision could ever be reached
     return Goal(
         checks.probability(precision, "precision"), quantity or ("D" if experiment.decision is None else "critical")
     )
