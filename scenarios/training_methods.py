@@ -34,7 +34,9 @@ def main() -> None:
         limit = max(rmse(noisy, *training), rmse(plain, *training))
         nets = {"plain": plain, "plain, stopped early": fs.train(start, *training, target_rmse=limit), "noise": noisy}
         for beta in (0, 3):
-            nets[f"eqn 28, beta {beta}"] = fs.harden(plain, *training, max_rmse=limit, beta=beta, max_iterations=steps)
+            nets[f"eqn 28, beta {beta}"] = fs.harden(
+                plain, *training, max_rmse=limit, validation=0, beta=beta, max_iterations=steps
+            )
         for method, net in nets.items():
             sensitivity = fs.analyze(net, x, curvature=None)
             rows.append(

@@ -5,6 +5,7 @@ from test_training import assert_gradient, rmse
 import faultsim as fs
 import reference
 from examples import ACTIVATIONS, inputs_for, network_of, staged
+from faultsim.improve.allowance import Part, divide
 from faultsim.improve.descent import parameters_of
 from faultsim.improve.robust_objective import RobustObjective
 from faultsim.kernels.relevance import Smoothing
@@ -131,6 +132,24 @@ def test_without_targets_it_holds_to_a_classifiers_outputs():
     np.testing.assert_array_equal(parameters_of(hardened), parameters_of(again))
 
 
+@pytest.mark.parametrize("given_targets", [False, True])
+def test_the_limit_holds_on_new_inputs(given_targets):
+    net = fs.Network.random([6, 20, 2], "tanh", output="linear")
+    x, new = inputs_for(net, 100), inputs_for(net, 2000, seed=2)
+    options = {"y": net(x) if given_targets else None, "max_rmse": 0.1, "max_iterations": 150}
+    checked, overfitted = fs.harden(net, x, **options), fs.harden(net, x, validation=0, **options)
+    assert 0.02 < rmse(checked, new, net(new)) <= 0.1 < 0.15 < rmse(overfitted, new, net(new))
+
+
+def test_a_large_table_is_fitted_on_a_sample_and_shows_progress(capsys):
+    net = fs.Network.random([2, 3, 1], "tanh")
+    x = inputs_for(net, 20_000)
+    fitted, (held,) = divide(Part(x, net(x)), None, 0, None)
+    assert (len(fitted.rows), len(held.rows)) == (5_000, 15_000)
+    assert rmse(fs.harden(net, x, max_rmse=0.01, max_iterations=5, progress=True), x, net(x)) <= 0.01
+    assert "5/5" in capsys.readouterr().err
+
+
 def test_inputs_that_hardly_vary_do_not_stall_it():
     net = fs.Network.random([12, 8, 2], "tanh", output="linear")
     x = inputs_for(net, 200) * np.repeat([1, 1e-5], [7, 5])
@@ -153,7 +172,7 @@ def test_refusals(trained):
     nets, x, y = trained
     with pytest.raises(fs.AccuracyError, match="raise the limit"):
         fs.harden(nets["tanh"], x, y, max_rmse=1e-6, max_iterations=50)
-    for options in ({"max_rmse": 0}, {"beta": -1}, {"fault": fs.StuckAt(0)}, {"max_iterations": 0}):
+    for options in ({"max_rmse": 0}, {"beta": -1}, {"fault": fs.StuckAt(0)}, {"max_iterations": 0}, {"validation": 1}):
         with pytest.raises(fs.InputError, match=next(iter(options))):
             fs.harden(nets["tanh"], x, y, **{"max_rmse": 0.1} | options)
     with pytest.raises(fs.InputError, match="leave y out"):

@@ -50,6 +50,13 @@ def test_a_looser_limit_prunes_more():
     assert sum(net.sizes) > sizes[0] > sizes[1] > sizes[2] == 7
 
 
+def test_pruning_keeps_a_neuron_that_matters_between_the_rows():
+    # The second neuron is 0 at every row, and not where both inputs are large.
+    net = fs.Network.from_arrays([[[1.0, 0.0], [1.0, 1.0]], [[1.0, 1.0]]], [[1.0, -1.01], [0.0]], ["relu", "linear"])
+    x = np.random.default_rng(0).dirichlet([1, 1, 1], 100)[:, :2]
+    assert [fs.prune(net, x, max_rmse=1e-3, validation=share).sizes[1] for share in (None, 0)] == [2, 1]
+
+
 def test_refusals():
     net = network_of("tanh")
     x = inputs_for(net, 10)

@@ -19,7 +19,6 @@ SAMPLED_SWEEP = 1e12
 EXHAUSTIVE = 8e12
 """A sweep may take longer, since what it gives is exact."""
 INDEX = 3e11
-_HARDENING_STEP = 5e9
 _FEWEST_ANALYSED = 256
 _FAULT_OVERHEAD = 2000  # drawing, applying and tallying one fault
 _ACTIVATION = 16
@@ -46,10 +45,6 @@ def affords_curvature(net: "Network", rows: int) -> bool:
 def rows_to_sweep(net: "Network", faults: int) -> int:
     """For ``faults`` at each input."""
     return max(int(CAMPAIGN / (faults * presentation(net))), _FEWEST_ANALYSED)
-
-
-def is_slow_to_harden(net: "Network", rows: int) -> bool:
-    return rows * forward(net) * (net.n_outputs + 1) > _HARDENING_STEP
 
 
 def passes_within(work: float, net: "Network", rows: int) -> int:

@@ -12,6 +12,7 @@ from ..checks import Floats
 from ..errors import InputError
 from ..network import Network
 from ..readers.tables import Dataset, load_dataset, random_inputs
+from ..readers.tables.table import listing
 from ..reports.wording import counted
 from . import parsing
 from .options import DataOptions, ModelOptions
@@ -45,6 +46,11 @@ class Samples:
 
     def __str__(self) -> str:
         return f"{counted(len(self), 'input')} from {self.source}"
+
+    @property
+    def described(self) -> str:
+        """With the columns, since a model does not record their order."""
+        return f"{self}, in the order {listing(self.input_names)}" if self.input_names else str(self)
 
     def take(self, rows: NDArray[Any], source: str) -> "Samples":
         targets, labels = (None if values is None else values[rows] for values in (self.targets, self.labels))

@@ -1,7 +1,7 @@
 """Make a trained network tolerate faults in its neurons: eqn 28 of Minai & Williams."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -15,17 +15,19 @@ from ..faults import Noise, Uniform
 from ..hardware import NeuronStatistics, neuron_statistics
 from ..kernels.relevance import Smoothing
 from ..network import Network
+from ..running.progress import counter
+from .allowance import Allowance, Part, divide
 from .descent import Coordinates, Objective, by_layer, centre_and_reach, descend, parameters_of, with_parameters
 from .errors import AccuracyError
 from .examples import Fit, as_targets, make_runs, rmse
-from .robust_objective import HOMOGENEOUS, RobustObjective, entropy, has_activation
+from .robust_objective import HOMOGENEOUS, RobustObjective, entropy, has_activation, spread_ceilings
 from .strikes import draw_strikes
 
 DEFAULT_FAULT = Uniform(0.1)
 
 _MOST_ROUNDS, _SHORTEST_ROUND = 10, 150  # each round starts L-BFGS afresh
 _TETHER = 0.02  # what moving the weights by their own length adds to ln R
-_PROBES = 16
+_PROBES, _HALVINGS = 16, 6
 _MARGIN = 0.997  # the share of the limit that is aimed at, since the constraint is met from either side
 _FLOOR = 0.03  # of the mean |mu|
 _DAMPING = 0.01  # of the mean influence: it bounds the steps of parameters that have almost none
@@ -42,15 +44,18 @@ def harden(
     max_rmse: float,
     beta: float = 0.0,
     fault: Noise = DEFAULT_FAULT,
+    validation: float | None = None,
     max_iterations: int | None = None,
     seed: int = 0,
+    progress: bool | None = None,
 ) -> Network:
     """A new network with the same stages and a lower ln R - beta H, whose RMSE on ``x`` is at most ``max_rmse``.
 
-    Without ``y`` the error is measured from the network's own outputs. Of the networks met on the way, the start
-    included, the result is the best when R is replaced by the D that injecting ``fault`` gives. ``max_iterations`` is
-    by default 5,000, or as few as 300 for a large network and many rows. Raises `AccuracyError` if even plain
-    training cannot meet the limit.
+    Without ``y`` the error is measured from the network's own outputs. A share ``validation`` of the rows is not
+    fitted, and must bear the limit out for new inputs: by default a fifth, or all but 5,000 rows if that is more. Of
+    the networks met on the way, the start included, the result is the best when R is replaced by the D that injecting
+    ``fault`` gives. ``max_iterations`` is by default 5,000, or as few as 300 for a large network and many rows. Raises
+    `AccuracyError` if even plain training cannot meet the limit.
     """
     limits.TRAINED_PARAMETERS.check(checks.instance(net, Network, "net").n_parameters, "the network")
     rows = checks.as_rows(x, net.n_inputs)
@@ -59,40 +64,73 @@ def harden(
         raise InputError(f"max_rmse is {max_rmse!r}; hardening needs some error to spend, so give a limit above 0")
     if not isinstance(fault, Noise) or not fault.size:
         raise InputError(f"fault is {fault!r}; relevance predicts additive noise, so give Uniform or Gaussian above 0")
-    if max_iterations is None:
-        work = 4 * len(rows) * net.n_parameters * (net.n_outputs + 1)
-        max_iterations = int(np.clip(_MULTIPLY_ADDS / work, _FEWEST_STEPS, _MOST_STEPS))
-    search = _Search(net, rows, targets, max_rmse, beta, fault, checks.count(max_iterations, "max_iterations"), seed)
-    return min(search.candidates(), key=search.score)
+    whole = Part(rows, targets)
+    fitted, unseen = divide(whole, validation, seed, net if y is None else None)
+    steps = _affordable_steps(net, fitted) if max_iterations is None else checks.count(max_iterations, "max_iterations")
+    with counter(steps, "steps", progress) as advance:
+        # The fitted rows come first, since on a large table they show far sooner that a limit is out of reach.
+        for part in (fitted, whole):
+            if not rmse(net, *whole) <= max_rmse:
+                net = _Fitter(net, part, max_rmse).refitted(net, max_iterations or _affordable_steps(net, part))
+                if not (error := rmse(net, *part)) <= max_rmse:
+                    raise AccuracyError(f"training reaches an RMSE of {error:.4g}, not max_rmse={max_rmse:g}; "
+                                        "raise the limit, or start from a better or larger network")  # fmt: skip
+        search = _Search(net, *fitted, Allowance(net, whole, fitted, unseen, max_rmse), beta, fault, steps, seed)
+        ceilings = spread_ceilings(net, rows)
+        candidates = (_within_ceilings(each, rows, ceilings) for each in search.candidates(advance))
+        return min([net, *candidates], key=search.score)
+
+
+def _affordable_steps(net: Network, part: Part) -> int:
+    work = 4 * len(part.rows) * net.n_parameters * (net.n_outputs + 1)
+    return int(np.clip(_MULTIPLY_ADDS / work, _FEWEST_STEPS, _MOST_STEPS))
+
+
+class _Fitter:
+    """Plain training, with the error in units of ``limit``."""
+
+    def __init__(self, net: Network, part: Part, limit: float) -> None:
+        self.part, self.limit = part, limit
+        centre, reach = centre_and_reach(net.input_stage(part.rows))
+        # Faults are as large on an input that hardly varies, so its weights must not take larger steps.
+        self.coordinates = Coordinates.of(net, (centre, np.maximum(reach, np.median(reach))), part.targets)
+        self.runs = make_runs(*part)._replace(emphasis=np.full(net.n_outputs, limit**-2 / net.n_outputs))
+
+    def refitted(self, net: Network, steps: int) -> Network:
+        """``net``, trained until it is within the limit."""
+        if rmse(net, *self.part) <= self.limit:
+            return net
+        parameters = descend(
+            Fit(net, self.runs), self.coordinates, parameters_of(net), steps, lambda _, loss: loss < _MARGIN**2
+        )
+        return with_parameters(net, parameters)
 
 
 @dataclass
 class _Search:
-    given: Network
+    start: Network
     rows: Floats
     targets: Floats
-    limit: float
+    allowance: Allowance
     beta: float
     fault: Noise
     steps: int
     seed: int
 
     def __post_init__(self) -> None:
-        net, rows, targets, limit = self.given, self.rows, self.targets, self.limit
-        centre, reach = centre_and_reach(net.input_stage(rows))
-        # Faults are as large on an input that hardly varies, so its weights must not take larger steps.
-        self.coordinates = Coordinates.of(net, (centre, np.maximum(reach, np.median(reach))), targets)
-        self.runs = make_runs(rows, targets)._replace(emphasis=np.full(net.n_outputs, limit**-2 / net.n_outputs))
-        self.start = self._refitted(net, self.steps)
-        if not (error := rmse(self.start, rows, targets)) <= limit:
-            raise AccuracyError(f"training reaches an RMSE of {error:.4g}, not max_rmse={limit:g}; "
-                                "raise the limit, or start from a better or larger network")  # fmt: skip
-        self.objective = RobustObjective(self.start, rows, targets, _MARGIN * limit, self.beta)
+        self.limit = self.allowance.fitted_limit
+        self.fitter = _Fitter(self.start, Part(self.rows, self.targets), self.limit)
+        self.coordinates = self.fitter.coordinates
+        self.objective = RobustObjective(self.start, self.rows, self.targets, _MARGIN * self.limit, self.beta)
 
-    def candidates(self) -> Iterator[Network]:
-        """The start and the end of each round of the augmented Lagrangian method, if they are within the limit."""
+    def candidates(self, advance: Callable[[], object]) -> Iterator[Network]:
+        """The end of each round of the augmented Lagrangian method, brought within the limit."""
         net, objective = self.start, self.objective
-        yield net
+
+        def after_step(*_: object) -> bool:
+            advance()
+            return False
+
         coordinates, tethered = self._balanced(net), self._tethered(net)
         rounds = int(np.clip(self.steps // _SHORTEST_ROUND, 1, _MOST_ROUNDS))
         for length in np.diff(np.linspace(0, self.steps, rounds + 1).astype(int)).tolist():
@@ -100,14 +138,25 @@ class _Search:
             if not rho.any():
                 return
             objective.smoothing = _smoothing(net, seen, rho, self.fault)
-            parameters = descend(tethered, coordinates, parameters_of(net), length)
+            parameters = descend(tethered, coordinates, parameters_of(net), length, after_step)
             excess = objective.terms(parameters).excess
             objective.multiplier = max(0.0, objective.multiplier + objective.penalty * excess)
             objective.penalty = min(_PENALTY_GROWTH * objective.penalty, _HIGHEST_PENALTY)
             net = with_parameters(net, parameters)
-            candidate = _within_ceilings(self._refitted(net, length), self.rows, objective.ceilings)
-            if rmse(candidate, self.rows, self.targets) <= self.limit:
-                yield candidate
+            aim = self.allowance.aim(net)
+            objective.limit = _MARGIN * aim
+            refitted = _Fitter(self.start, self.fitter.part, aim).refitted(net, length)
+            yield self._drawn_back(refitted)
+
+    def _drawn_back(self, net: Network) -> Network:
+        """``net``, or else a network within the limit on the line from it to the start."""
+        if self.allowance.admits(net):
+            return net
+        admitted = self.start
+        for _ in range(_HALVINGS):
+            middle = with_parameters(net, (parameters_of(net) + parameters_of(admitted)) / 2)
+            net, admitted = (net, middle) if self.allowance.admits(middle) else (middle, admitted)
+        return admitted
 
     def score(self, net: Network) -> float:
         """ln D - beta H, with D measured: saturation hides from mu, and not from faults. All meet the same faults."""
@@ -140,19 +189,10 @@ class _Search:
         rng, outputs, parameters = np.random.default_rng(self.seed), net(self.rows), parameters_of(net)
         influence = np.zeros(len(parameters))
         for _ in range(_PROBES):
-            runs = self.runs._replace(targets=checks.frozen(rng.normal(outputs, self.limit), "y"))
+            runs = self.fitter.runs._replace(targets=checks.frozen(rng.normal(outputs, self.limit), "y"))
             influence += self.coordinates.pull_back(Fit(net, runs)(parameters)[1]) ** 2
         shares = influence / (influence.mean() or 1)
         return replace(self.coordinates, scale=self.coordinates.scale / np.sqrt(shares + _DAMPING))
-
-    def _refitted(self, net: Network, steps: int) -> Network:
-        """``net``, trained until it is within the limit."""
-        if rmse(net, self.rows, self.targets) <= self.limit:
-            return net
-        parameters = descend(
-            Fit(net, self.runs), self.coordinates, parameters_of(net), steps, lambda _, loss: loss < _MARGIN**2
-        )
-        return with_parameters(net, parameters)
 
 
 def _smoothing(net: Network, seen: NeuronStatistics, rho: Floats, fault: Noise) -> Smoothing:

@@ -12,6 +12,7 @@ from ..checks import Floats
 from ..errors import ModelError
 from ..hardware import neuron_statistics
 from ..network import Network
+from .allowance import Allowance, Part, divide
 from .descent import by_layer
 from .errors import AccuracyError
 from .examples import as_targets, rmse
@@ -42,23 +43,35 @@ def split(net: Network, x: ArrayLike, *, budget: int) -> Network:
     return net.replace(weights, [b.repeat(above) for b, (_, above) in zip(net.biases, layers, strict=True)])
 
 
-def prune(net: Network, x: ArrayLike, y: ArrayLike | None = None, *, max_rmse: float) -> Network:
+def prune(
+    net: Network,
+    x: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    max_rmse: float,
+    validation: float | None = None,
+    seed: int = 0,
+) -> Network:
     """A network without its least relevant hidden neurons, whose RMSE on ``x`` is at most ``max_rmse``.
 
     Neurons go in the order of relevance times deviation, and the mean of each is folded into the next layer's biases.
-    Without ``y`` the error is measured from the network's own outputs. Every layer keeps a neuron.
+    Without ``y`` the error is measured from the network's own outputs. ``validation`` is as in `harden`. Every
+    layer keeps a neuron.
     """
     _resizable(checks.instance(net, Network, "net"))
     rows, limit = checks.as_rows(x, net.n_inputs), checks.finite(max_rmse, "max_rmse", least=0)
     targets = as_targets(net, rows, y)
     if not (error := rmse(net, rows, targets)) <= limit:
         raise AccuracyError(f"the RMSE is {error:.4g} before pruning, above max_rmse={limit:g}; raise the limit")
+    whole = Part(rows, targets)
+    fitted, unseen = divide(whole, validation, checks.as_seed(seed), net if y is None else None)
+    allowance = Allowance(net, whole, fitted, unseen, limit)
     while True:
-        order, means = _least_relevant_first(net, rows), neuron_statistics(net, rows).mean
+        order, means = _least_relevant_first(net, fitted.rows), neuron_statistics(net, rows).mean
         # Many at a time while that works, so that the rankings grow with the logarithm of the width.
         batches = [order[: len(order) >> halvings] for halvings in range(2, len(order).bit_length() - 1)]
         for batch in [*batches, *order[:_LAST_TRIES, None]]:
-            if rmse(smaller := _without(net, batch, means), rows, targets) <= limit:
+            if allowance.admits(smaller := _without(net, batch, means)):
                 net = smaller
                 break
         else:

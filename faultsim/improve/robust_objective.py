@@ -48,12 +48,12 @@ class Terms(NamedTuple):
 
 
 class RobustObjective:
-    """The augmented Lagrangian. Its owner sets ``smoothing``, ``multiplier`` and ``penalty`` between descents."""
+    """The augmented Lagrangian. Between descents, set ``smoothing``, ``limit``, ``multiplier`` and ``penalty``."""
 
     def __init__(self, net: Network, rows: Floats, targets: Floats, limit: float, beta: float) -> None:
         packed, neurons = net.packed(np.float64), sum(net.sizes)
         self._packed = packed._replace(parameters=packed.parameters.copy())
-        self._rows, self._targets, self._limit, self._beta = rows, targets, limit, beta
+        self._rows, self._targets, self.limit, self._beta = rows, targets, limit, beta
         self.ceilings = spread_ceilings(net, rows)
         blurred, to_y, to_z = tile(3 * neurons, np.float64).reshape(3, neurons, -1)
         live, totals = tile(1, np.float64), tile(3 * len(self.ceilings), np.float64)
@@ -79,7 +79,7 @@ class RobustObjective:
     def terms(self, parameters: Floats) -> Terms:
         (rho, mean, square), errors = self._means(parameters, self.smoothing)
         # A network that is its own target starts without error, where the logarithm has no slope.
-        errors += 1e-12 * self._limit**2 * self._targets.size
+        errors += 1e-12 * self.limit**2 * self._targets.size
         count, total, spread = len(self._rows), rho.sum(), entropy(rho)
         variance = np.maximum(square - mean**2, 1e-300)
         growth = np.log(np.maximum(variance / self.ceilings**2, 1))
@@ -87,7 +87,7 @@ class RobustObjective:
         to_rho = (1 + self._beta * (np.log(rho / total) + spread)) / (total * count)
         return Terms(
             cost=float(np.log(total) - self._beta * spread + _GROWTH_COST * (growth @ growth)),
-            excess=float(np.log(errors / self._targets.size)) / 2 - math.log(self._limit),
+            excess=float(np.log(errors / self._targets.size)) / 2 - math.log(self.limit),
             pulls=relevance.Pulls(to_rho, -2 * mean * to_variance, to_variance, 0.5 / errors),
         )
 

@@ -49,9 +49,13 @@ def harden_section(
     verdict = [
         f"On {counted(change.inputs, 'held-out input')}, the true D under {change.fault} {gain}, {both('D')}, and r "
         f"goes {both('robustness')}.",
-        f"The RMSE there goes {both('rmse')}, {kept} the limit of {max_rmse:g} that holds on the fitted inputs.",
+        f"The RMSE there goes {both('rmse')}, {kept} the limit of {max_rmse:g}.",
         f"The network is saved as {ONNX}, and exactly as {NATIVE}." if files else "Nothing was saved; give --out DIR.",
     ]
+    if change.before["rmse"] > max_rmse:
+        verdict.insert(2, "The original is outside the limit there, and fitting more closely can cost robustness.")
+    elif change.gain <= 1:
+        verdict.insert(2, "Keep the original, or try again with more rows or a higher --max-rmse.")
     figures = change.to_frame().loc[list(_HEADINGS)].rename_axis("figure").reset_index()
     shown = figures.assign(figure=figures["figure"].map(_HEADINGS)).rename(columns={"figure": ""})
     charts = [

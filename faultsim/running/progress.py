@@ -2,8 +2,11 @@
 
 import math
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from .. import checks
 from .call import Call
 from .job import Job
 
@@ -50,6 +53,17 @@ class Progress:
             miniters=0,
             smoothing=0,  # Executors deliver in bursts; only the mean rate is steady.
         )
+
+
+@contextmanager
+def counter(total: int, unit: str, wanted: bool | None) -> Iterator[Callable[[], object]]:
+    """The same bar for work that is no job: a function to call after each step."""
+    from tqdm import tqdm
+
+    checks.one_of(wanted, "progress", (True, False, None))
+    hidden, delay = not (_is_watched() if wanted is None else wanted), 0 if wanted else QUIET_SECONDS
+    with tqdm(total=total, unit=f" {unit}", leave=bool(wanted), disable=hidden, delay=delay, dynamic_ncols=True) as bar:
+        yield bar.update
 
 
 def _is_watched() -> bool:

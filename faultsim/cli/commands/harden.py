@@ -1,7 +1,6 @@
 """`faultsim harden`."""
 
 import math
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,6 +31,9 @@ def harden(
     beta: Annotated[float, Option(metavar="NUMBER", help="How much an even spread of relevance is worth.")] = 0.0,
     fault: options.Noise = "uniform",
     size: options.Size = None,
+    validation: Annotated[
+        float | None, Option(metavar="SHARE", help="Rows that only check the limit: a fifth, or all but 5,000.")
+    ] = None,
     max_iterations: Annotated[int | None, Option(metavar="N", help="By default 5,000, fewer for a large job.")] = None,
     test: options.Test = None,
     threads: options.Threads = None,
@@ -57,9 +59,7 @@ def harden(
         (samples, read_test(test, net, data_options, samples, task.seed)) if test else _split(samples, task.seed)
     )
     held = held.sample(effort.rows_to_sweep(net, sum(net.sizes) * _QUADRATURE_VALUES), task.seed)
-    task.show({name: net}, fitted, f"confirmed on {held}")
-    if effort.is_slow_to_harden(net, len(fitted)) and max_iterations is None and sys.stderr.isatty():
-        print("This may take many minutes; --rows or --max-iterations shortens it.", file=sys.stderr)
+    task.show({name: net}, fitted.described, f"confirmed on {held}")
 
     hardened = fs.harden(
         net,
@@ -68,6 +68,7 @@ def harden(
         max_rmse=max_rmse,
         beta=beta,
         fault=noise,
+        validation=validation,
         max_iterations=max_iterations,
         seed=task.seed,
     )
@@ -76,6 +77,8 @@ def harden(
     reference = "the original network's outputs" if fitted.y is None else "the targets"
     objective = f"ln R - {beta:g} H" if beta else "R"
     method = [f"{objective} was lowered on {fitted}, with the RMSE from {reference} held within {max_rmse:g}."]
+    if validation != 0:
+        method.append("Part of those rows only checked the limit; --validation 0 fits them all.")
     files = network_files(hardened) if output.out else {}
     return task.deliver(harden_section(change, before, after, max_rmse, method, files))
 
