@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from _report import GAMMA, publish
 from _series import add_series_option, load_series
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 import faultsim as fs
+from faultsim.reports.section import Chart, Section, Table
 
 SIZES, TOLERANCES = [5, 10, 1], (0.001, 0.01, 0.05)
 
@@ -39,22 +41,34 @@ def main() -> None:
             | {"r": fs.analyze(net, x, curvature=None).robustness}
         )
     table = pd.DataFrame(rows).set_index("iteration")
-    table.assign(series=series.name).to_csv(options.out / "index.csv")
 
-    figure = Figure((10, 4), layout="constrained")
-    figure.suptitle(f"A {SIZES} network in training: {series.name}", parse_math=False)
-    losses = figure.add_subplot(1, 2, 1, xlabel="iteration", ylabel="test MSE")
-    losses.loglog(table["test_mse"], "k:", label="nominal")
-    for size in TOLERANCES:
-        losses.loglog(table[f"gamma_{size}"], label=f"gamma at {size:.1%}")
-    losses.legend(frameon=False)
-    figure.add_subplot(1, 2, 2, xlabel="iteration", ylabel="robustness r").semilogx(table["r"])
-    figure.savefig(options.out / "index.png", dpi=150)
-    losses_only = table.drop(columns="r")
-    best = pd.DataFrame(
-        {"lowest": losses_only.min(), "at iteration": losses_only.idxmin(), "last": losses_only.iloc[-1]}
-    )
-    print(f"{series.name}\n{best.to_string(float_format='{:.3g}'.format)}\nWritten to {options.out}")
+    def draw_losses(ax: Axes) -> None:
+        ax.loglog(table["test_mse"], "k:", label="nominal")
+        for size in TOLERANCES:
+            ax.loglog(table[f"gamma_{size}"], label=f"gamma at {size:.1%}")
+        ax.set(xlabel="iteration", ylabel="test MSE")
+        ax.legend(frameon=False, fontsize="small")
+
+    def draw_robustness(ax: Axes) -> None:
+        ax.semilogx(table["r"])
+        ax.set(xlabel="iteration", ylabel="robustness r")
+
+    losses = {"The test MSE": table["test_mse"]} | {
+        f"Gamma at {size:.1%}": table[f"gamma_{size}"] for size in TOLERANCES
+    }
+    verdict = [
+        f"{name} is lowest at iteration {loss.idxmin()}, with {loss.min():.3g}, and ends at {loss.iloc[-1]:.3g}."
+        for name, loss in losses.items()
+    ]
+    method = [f"A {SIZES} network was trained, and all its parameters perturbed within each relative tolerance.", GAMMA]
+    charts = [
+        Chart("index", "The index and the nominal loss.", draw_losses),
+        Chart("robustness", "The robustness to a fault in one neuron.", draw_robustness),
+    ]
+    steps = table.reset_index()
+    tables = [Table("index", steps.assign(series=series.name), "The index by iteration", steps)]
+    section = Section("training", "The index over training time", verdict, method, tables, charts, {}, {}, [])
+    publish(parser, section, series.name, options.out)
 
 
 if __name__ == "__main__":

@@ -6,16 +6,21 @@ lightly damped and driven by a random torque. --data takes a measured one.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from _report import GAMMA, publish
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 import faultsim as fs
+from faultsim.reports.section import Chart, Section, Table
 
 SIZES, SHOWN_SIZE, SHOWN_STEPS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05], 0.01, 300
+COLOURS: dict[Literal["narx", "noe"], str] = {"narx": "C0", "noe": "C1"}
 
 
 def pendulum(steps: int = 3000) -> NDArray[np.float64]:
@@ -55,37 +60,40 @@ def main() -> None:
     start = fs.DynamicModel(net, "noe", input_lags=lags, output_lags=lags)
     noe = fs.train(start, u, y, validation=0.2, max_iterations=options.iterations)
 
-    figure, rows = Figure((12, 6), layout="constrained"), []
-    figure.suptitle(f"One network as NARX and as NOE: {name}", parse_math=False)
-    panels = figure.subplot_mosaic([["index", "narx"], ["index", "noe"]], width_ratios=[1, 2])
-    for structure, colour in {"narx": "C0", "noe": "C1"}.items():
-        model, ax = noe.replace(structure=structure), panels[structure]
-        indices = [fs.robustness_index(model, u_test, y_test, fs.Uniform(size, relative=True)) for size in SIZES]
-        rows += [
-            {
-                "structure": structure,
-                "size": size,
-                "nominal": each.nominal,
-                "gamma": each.gamma,
-                "diverged": each.diverged,
-            }
-            for size, each in zip(SIZES, indices, strict=True)
-        ]
-        panels["index"].loglog(SIZES, [each.gamma for each in indices], "o-", color=colour, label=structure.upper())
-        panels["index"].axhline(indices[0].nominal, color=colour, linestyle=":", label=f"{structure.upper()}, nominal")
-        worst = model.replace(net=indices[SIZES.index(SHOWN_SIZE)].worst_network())
+    models = {structure: noe.replace(structure=structure) for structure in COLOURS}
+    noise, keys = fs.Uniform(SHOWN_SIZE, relative=True), ["size", "nominal", "gamma", "diverged"]
+    indices = {key: fs.index_by_size(model, u_test, y_test, noise, SIZES) for key, model in models.items()}
+    table = pd.concat({key: each.to_frame()[keys] for key, each in indices.items()}, names=["structure"])
+    table = table.reset_index("structure").reset_index(drop=True)
+
+    def draw_index(ax: Axes) -> None:
+        for key, colour in COLOURS.items():
+            rows = table[table["structure"] == key]
+            ax.loglog(rows["size"], rows["gamma"], "o-", color=colour, label=key.upper())
+            ax.axhline(rows["nominal"].iloc[0], color=colour, linestyle=":", label=f"{key.upper()}, nominal")
+        ax.set(xlabel="relative tolerance of all parameters", ylabel="gamma (MSE)")
+        ax.legend(frameon=False, fontsize="small")
+
+    def draw_worst(key: Literal["narx", "noe"], ax: Axes) -> None:
+        worst = models[key].replace(net=indices[key][SHOWN_SIZE].worst_network())
         ax.plot(y_test, color="0.7", linewidth=3, label="plant")
-        ax.plot(model.simulate(u_test, y_test), color="k", linewidth=0.8, label="nominal")
-        ax.plot(worst.simulate(u_test, y_test), color=colour, label=f"worst draw at {SHOWN_SIZE:.0%}")
-        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-        ax.set(xlabel="held-out step", ylabel="standardised output", title=structure.upper())
-        ax.set_xlim(0, min(len(y_test), SHOWN_STEPS))
-    panels["index"].set(xlabel="relative tolerance of all parameters", ylabel="gamma (MSE)")
-    panels["index"].legend(frameon=False, fontsize="small")
-    figure.savefig(options.out / "narx_and_noe.png", dpi=150)
-    table = pd.DataFrame(rows)
-    table.assign(plant=name).to_csv(options.out / "index.csv", index=False)
-    print(f"{name}\n{table.to_string(index=False, float_format='{:.3g}'.format)}\nWritten to {options.out}")
+        ax.plot(models[key].simulate(u_test, y_test), color="k", linewidth=0.8, label="nominal")
+        ax.plot(worst.simulate(u_test, y_test), color=COLOURS[key], label="worst draw")
+        ax.legend(frameon=False, fontsize="small", ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+        ax.set(xlabel="held-out step", ylabel="standardised output", xlim=(0, min(len(y_test), SHOWN_STEPS)))
+
+    verdict = [
+        f"As {key.upper()}, a tolerance of {SHOWN_SIZE:.0%} takes the MSE from {each[SHOWN_SIZE].nominal:.3g} to a "
+        f"gamma of {each[SHOWN_SIZE].gamma:.3g}."
+        for key, each in indices.items()
+    ]
+    method = ["One network was fitted in closed loop to 70% of the steps, and is scored on the others.", GAMMA]
+    charts = [Chart("index", "The index of each structure.", draw_index)] + [
+        Chart(key, f"As {key.upper()}, at a tolerance of {SHOWN_SIZE:.0%}.", partial(draw_worst, key)) for key in models
+    ]
+    tables = [Table("index", table.assign(plant=name), "The index by structure and tolerance", table)]
+    section = Section("identification", "One network as NARX and as NOE", verdict, method, tables, charts, {}, {}, [])
+    publish(parser, section, name, options.out)
 
 
 if __name__ == "__main__":

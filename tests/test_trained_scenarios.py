@@ -41,19 +41,23 @@ def test_radial_basis(tmp_path):
 
 def test_a_network_is_more_fragile_in_closed_loop(tmp_path):
     run_scenario("system_identification", "--out", tmp_path, "--iterations", 200)
-    table = pd.read_csv(tmp_path / "index.csv").query("size == 0.01").set_index("structure")
+    table = pd.read_csv(tmp_path / "identification-index.csv").query("size == 0.01").set_index("structure")
     added = table["gamma"] - table["nominal"]
     assert added["noe"] > 10 * added["narx"] > 0
-    assert_figures(tmp_path, "narx_and_noe")
+    assert_figures(tmp_path, "identification-index", "identification-narx", "identification-noe")
+    assert "As NOE, a tolerance of 1%" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_index_over_training_on_a_file(tmp_path):
     np.savetxt(tmp_path / "wave.csv", 40 + np.sin(0.4 * np.arange(200)) ** 3)
     run_scenario("index_over_training", "--out", tmp_path, "--iterations", 300, "--series", tmp_path / "wave.csv")
-    table = pd.read_csv(tmp_path / "index.csv")
+    table = pd.read_csv(tmp_path / "training-index.csv", index_col="iteration")
     assert set(table["series"]) == {"wave.csv"}
     assert table["gamma_0.05"].idxmin() < table["test_mse"].idxmin()
-    assert_figures(tmp_path, "index")
+    assert_figures(tmp_path, "training-index", "training-robustness")
+    assert f"5.0% is lowest at iteration {table['gamma_0.05'].idxmin()}," in (tmp_path / "report.html").read_text(
+        "utf-8"
+    )
 
 
 @pytest.mark.parametrize(("name", "option"), [("simulation_3", "--series"), ("system_identification", "--data")])
