@@ -15,7 +15,7 @@ import typer
 from commands import FILES, NET, X, faultsim, result, strict, table, write_files
 
 import faultsim as fs
-from faultsim.cli.app import app
+from faultsim.cli.app import app, main
 
 QUICK = ("--sizes", "0.1", "--passes", "50")
 COMMANDS = typer.main.get_command(app).commands
@@ -121,6 +121,7 @@ def test_every_option_is_in_the_help_and_in_the_manual(name):
         ("rank net.npz", "then the DATA"),
         ("rank net.npz x.csv --fail-above error=1", "--targets"),
         ("harden", "--max-rmse"),
+        ("harden net.npz labelled.csv --labels kind --max-rmse 1", "leave --labels out"),
         ("harden --max-rmse 0", "--max-rmse is 0"),
         ("harden --max-rmse 1 --rows 1", "--test"),
     ],
@@ -205,6 +206,33 @@ def test_a_scheduler_gives_the_same_results():
         spread = result("run", *FILES, *QUICK, "--scheduler", cluster.scheduler_address)
         assert cluster.scheduler.n_tasks
     assert spread == result("run", *FILES, *QUICK)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="closes a pipe")
+@pytest.mark.parametrize(("limit", "status"), [(1e9, 0), (0, 1)])
+def test_a_closed_pipe_leaves_the_status_to_the_gates(monkeypatch, limit, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert main(["run", *FILES, *map(str, QUICK), "--fail-above", f"D={limit}"]) == status
+
+
+@pytest.mark.skipif(os.name != "posix", reason="closes a pipe")
+def test_help_into_a_closed_pipe_is_no_failure():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe:
+        assert subprocess.run([sys.executable, "-m", "faultsim", "run", "--help"], stdout=pipe).returncode == 0
+
+
+def test_the_order_of_the_columns_is_shown():
+    assert "in the order 'range', 'speed', 'angle'" in faultsim("run", *FILES, *QUICK, "--inputs", "2,0,1").out
+
+
+def test_class_names_are_refused_with_a_remedy():
+    Path("named.csv").write_text("a,b,c,state\n1,2,3,ok\n4,5,6,alarm\n")
+    assert "number the classes from 0" in faultsim("sweep", "net.npz", "named.csv", "--labels", "state").err
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")

@@ -206,7 +206,7 @@ def test_index_answers_the_design_questions(targets):
 
 def test_index_says_where_linearising_fails():
     verdict = result("index", "--rows", 60, "--sizes", "0.001,3", "--eta", 0.9)["verdict"]
-    assert "Linearising fails under Uniform(3.0" in verdict
+    assert "Linearising fails under Uniform(3.0" in verdict and "the mean loss changes by" in verdict
 
 
 def test_index_gives_accuracy_against_the_bit_error_rate():
@@ -249,6 +249,7 @@ def test_index_takes_a_dynamic_model_and_several_sequences(structure, lags):
     u, y = [X[:, 0]] * 2 if lags["input_lags"] else None, [X[:, 1]] * 2
     expected = fs.robustness_index(model, u, y, fs.Uniform(0.01, relative=True), washout=3, **FEW)
     assert found["index"]["gamma"] == expected.gamma
+    assert found["section"] == f"index-{structure}"
 
 
 def test_a_large_index_is_cut_but_a_gate_sees_every_row(monkeypatch):

@@ -12,6 +12,7 @@ from .. import __version__
 from ..errors import FaultsimError
 from ..names import printable
 from .commands import harden, index, rank, run, sweep
+from .console import say
 from .groups import GroupedCommand, flattened
 
 REFUSED, INTERRUPTED = 2, 130
@@ -20,7 +21,12 @@ _KEYWORDS = (
     r"^(?P<name>[a-z_]+)(?= (is|has|holds|must|needs) )",
     r"(?:(?<=give )|(?<=set ))(?P<name>[a-z_]+)(?=,)",
 )
-_OTHER_NAMES = {r"matrices(=\[\.\.\.\]|(?= must name))": "--matrices", r"(?<=give )y$": "--targets"}
+_OTHER_NAMES = {
+    r"matrices(=\[\.\.\.\]|(?= must name))": "--matrices",
+    r"(?<=give )y$": "--targets",
+    r"^y(?= has one value)": "--labels",
+    r"those, or for harden and prune leave y out$": "--targets, or leave --labels out and choose --inputs",
+}
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (run.run, sweep.sweep, index.index, rank.rank, harden.harden):
@@ -36,7 +42,7 @@ def _program(
     Start with `faultsim run`, which needs no file.
     """
     if version or context.invoked_subcommand is None:
-        print(f"faultsim {__version__}" if version else context.get_help())
+        say(f"faultsim {__version__}" if version else context.get_help(), sys.stdout)
         raise typer.Exit
 
 
@@ -56,13 +62,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _refuse(_in_terms_of(options, str(error), " ".join(typed)))
     except MemoryError:
         return _refuse("the memory ran out; use fewer --rows, or narrow the sites with --layers")
+    except SystemExit as ending:  # Typer exits with 1 if the reader of --help has left.
+        if not isinstance(ending.__context__, BrokenPipeError):
+            raise
+        status = 0
     if status == INTERRUPTED:
-        print("faultsim: interrupted; with --checkpoint, the same command resumes", file=sys.stderr)
+        say("faultsim: interrupted; with --checkpoint, the same command resumes", sys.stderr)
     return int(status)
 
 
 def _refuse(message: str) -> int:
-    print(f"faultsim: error: {printable(message)}", file=sys.stderr)
+    say(f"faultsim: error: {printable(message)}", sys.stderr)
     return REFUSED
 
 

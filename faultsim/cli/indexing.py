@@ -122,7 +122,7 @@ def pose(
     wanted = samples.labels if chosen == "misclassification" else samples.targets
     if wanted is None and samples.y is not None and loss.reference != "nominal":
         raise InputError("--labels go with --loss misclassification, and --targets with the other losses; change one")
-    return Question(samples.x, wanted, keywords, str(samples), method)
+    return Question(samples.x, wanted, keywords, samples.described, method)
 
 
 def _cut_draws(keywords: dict[str, Any], affordable: float, candidates: int) -> list[str]:

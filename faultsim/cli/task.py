@@ -20,6 +20,7 @@ from ..reports.network import layers_table
 from ..reports.section import Gate, Report, Section, Table
 from ..running.cluster import connect
 from . import parsing
+from .console import say
 from .options import OutputOptions, RunOptions
 
 GATE_FAILED = 1
@@ -67,8 +68,8 @@ class Task:
         else:
             lines = [f"Model: {name}: {net}" for name, net in networks.items()]
         if not self._output.json:
-            print(*map(printable, [*lines, *(f"Data:  {each}" for each in data)]), sep="\n", end="\n\n")
-            print(f"{text.aligned(self._layers)}\n\n" if self._layers else "", end="", flush=True)
+            heading = "\n".join(map(printable, [*lines, *(f"Data:  {each}" for each in data)]))
+            say(f"{heading}\n\n{text.aligned(self._layers)}\n" if self._layers else f"{heading}\n", sys.stdout)
 
     def deliver(self, section: Section) -> int:
         """Save and print ``section``, and return the exit status."""
@@ -82,16 +83,15 @@ class Task:
         out = self._output.out
         files = [] if out is None else folder.save(report, out.expanduser())
         if self._output.json:
-            print(text.as_json(report, files))
+            say(text.as_json(report, files), sys.stdout)
         else:
-            print(text.as_text(report))
+            say(text.as_text(report), sys.stdout)
             if timed:
-                print(f"\nTo replay this run: {printable(report.command)}")
+                say(f"\nTo replay this run: {printable(report.command)}", sys.stdout)
             if out is not None:
-                print(f"\nWrote {printable(out / folder.PAGE)} and {len(files) - 1} files beside it.")
-        sys.stdout.flush()
+                say(f"\nWrote {printable(out / folder.PAGE)} and {len(files) - 1} files beside it.", sys.stdout)
         for gate in gates:
-            print(gate, file=sys.stderr)
+            say(gate, sys.stderr)
         return 0 if all(gate.passed for gate in gates) else GATE_FAILED
 
     def _command(self, settings: Mapping[str, Any]) -> str:

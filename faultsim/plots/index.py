@@ -28,6 +28,8 @@ def loss_curve(index: RobustnessIndex, ax: Axes | None = None) -> Axes:
     marker = "o" if len(curve) == 1 else ""
     ax.step(curve["gamma"], curve["probability"], where="post", color=MEASURED, marker=marker, label="draws")
     ax.set(xscale=scale(curve["gamma"]), ylim=(0, 1.03))
+    if ax.get_xscale() == "linear":
+        ax.locator_params("x", nbins=4)  # losses close to the nominal one need long labels
     if np.isfinite(index.gamma):
         ax.axvline(index.gamma, color=PREDICTED, linestyle="--", label=f"index, eta {index.eta:g}")
     if index.nominal:

@@ -127,6 +127,8 @@ def _section(
         "diverged": max(float(binomial_interval(each.diverged * each.draws, each.draws)[1]) for each in indices),
     }
     blocks = [index.blocks for index in indices]
+    if structure := fewest.settings().get("structure"):  # so that one page can compare NARX with NOE
+        name, title = f"{name}-{structure}", f"{title}, as {structure.upper()}"
     return Section(
         name,
         title,
@@ -166,8 +168,10 @@ def _linearised(indices: Sequence[RobustnessIndex]) -> list[str]:
     if not failing:
         return ["The linearised mean is not clearly off the measured one."] if predicted else []
     mildest = min(failing, key=lambda index: index.gamma)
-    return [f"Linearising fails under {fault_name(mildest.fault)}: it predicts a mean of "
-            f"{number(mildest.predicted_mean)}, not {_mean(mildest)}."]  # fmt: skip
+    assert mildest.predicted_mean is not None
+    added = with_margin(mildest.mean - mildest.nominal, Z_95 * mildest.stderr)
+    return [f"Linearising fails under {fault_name(mildest.fault)}: it predicts that the mean loss changes by "
+            f"{number(mildest.predicted_mean - mildest.nominal)}, not {added}."]  # fmt: skip
 
 
 def _is_mispredicted(index: RobustnessIndex) -> bool:

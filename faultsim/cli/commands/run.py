@@ -55,7 +55,7 @@ def run(
     choose_sites(net, where)
     measure, method = _measurement(sampling, net, len(tested), task.seed)
     run = task.running(running)
-    task.show({name: net}, samples, *([] if test is None else [f"measured on {tested}"]))
+    task.show({name: net}, samples.described, *([] if test is None else [f"measured on {tested}"]))
 
     notes = []
     analysed = samples.sample(data_options.rows or effort.rows_to_analyze(net), task.seed)

@@ -81,7 +81,7 @@ def sweep(
     elif precision_of is not None:
         raise InputError("--precision-of says what to sample until; give --precision too")
     run = task.running(running)
-    task.show({name: net}, samples)
+    task.show({name: net}, samples.described)
 
     verb: Any = fs.inject if drawing else fs.sweep
     with shared(run, jobs=1 + protection.compare_protections) as jobs:

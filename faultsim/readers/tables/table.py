@@ -99,6 +99,9 @@ class Table:
             fault = f"{text!r} is not a finite number"
             if row == 0 and self.names == list(range(len(self.names))) and not is_value(text):
                 remedy = f"give header=True if the row holds names, or else {remedy}"
+            elif option == "--labels" and not _holds_values(self.cells.iloc[:, column]):
+                fault = f"{text!r} is a name, and the network's outputs have none"
+                remedy = "number the classes from 0 in the order of the outputs (in scikit-learn, that of classes_)"
         return InputError(f"row {self.cells.index[row]}, column {self.names[column]!r}: {fault}; {remedy}")
 
 
