@@ -177,3 +177,7 @@ def test_a_brief_run_over_sorted_inputs_is_not_cut_short():
     whole, hurried = (fs.inject(NET, x, FAULT, passes=1, seconds=seconds) for seconds in (None, 0))
     assert whole.blocks > 1
     assert hurried.to_dict() == whole.to_dict()
+
+
+def test_no_noise_does_not_run_to_the_cap():
+    assert fs.inject(NET, inputs_for(NET, 7), fs.Uniform(0), precision=0.01).presentations == 7 * 200

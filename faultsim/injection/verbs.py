@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .. import checks, limits
 from ..errors import InputError
-from ..faults import Fault
+from ..faults import Fault, Noise
 from ..network import Network
 from ..running import RunOptions, run_blocks
 from . import permanent
