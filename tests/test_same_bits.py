@@ -88,11 +88,12 @@ def test_a_read_only_install(tmp_path):
     for folder, _, _ in os.walk(package):
         Path(folder, "__pycache__").touch()
     nowhere = str(package / "__pycache__")
+    processor = {name: value for name, value in os.environ.items() if name.startswith("NUMBA_CPU_")}
     before = sorted(tmp_path.rglob("*"))
     output = subprocess.check_output(
         [sys.executable, "-c", "from small_campaign import *; print(fs.kernels.__file__, bits(campaign()))"],
         cwd=tmp_path,
-        env={"PYTHONPATH": str(Path(__file__).parent), "HOME": nowhere, "PYTHONDONTWRITEBYTECODE": "1"},
+        env={"PYTHONPATH": str(Path(__file__).parent), "HOME": nowhere, "PYTHONDONTWRITEBYTECODE": "1"} | processor,
         text=True,
     )
     assert output.split() == [str(package / "kernels" / "__init__.py"), expected()]
