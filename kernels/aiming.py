@@ -10,9 +10,9 @@ from .layers import Storage
 from .memory import LANES, Array, Pointer, tile
 from .packing import Packed, biases_of
 from .product import Rows
-from .shuffles import BLOCK_LANES, BLOCK_ROWS, row_greatest, row_least, transposed
+from .shuffles import BLOCK_LANES, BLOCK_ROWS, looked_up, row_greatest, row_least, transposed
 from .streams import fill_words
-from .vectors import STEP, Vector, convert, like, load, maximum, minimum, store, where
+from .vectors import AVX512, STEP, Vector, convert, like, load, maximum, minimum, store, where
 
 BIAS = -1
 
@@ -159,6 +159,13 @@ def _gather_columns(columns: Pointer, starts: Pointer, count: int, out: Pointer)
 
 
 @routine
+def _look_up_columns(weights: Pointer, width: int, units: Pointer, count: int, out: Pointer) -> None:
+    for lane in range(0, LANES, BLOCK_LANES):
+        for row in range(count):
+            store(out, row * LANES + lane, looked_up(weights + row * width, units + lane))
+
+
+@routine
 def _spread_column(column: Pointer, count: int, out: Pointer) -> None:
     for row in range(count):
         fill_row(out + row * LANES, column[row])
@@ -246,15 +253,18 @@ def aim(
         gather_row(sites.neuron, lanes.site, lanes.neuron)
     lowest, highest = _level_of(net, row_least(lanes.neuron)), _level_of(net, row_greatest(lanes.neuron))
     for level in range(lowest, highest + 1):
+        narrow = AVX512 and net.sizes[level] <= BLOCK_LANES and not (in_order and sites.consecutive)
         for lane in range(0, LANES, STEP):
             unit = load(lanes.neuron, lane) - net.starts[level]
             store(lanes.level, lane, where(unit >= 0, level, load(lanes.level, lane)))
             unit = minimum(maximum(unit, 0), net.sizes[level] - 1)  # lanes of other levels take any column
-            store(lanes.column, lane, unit * net.sizes[min(level + 1, net.depth)])
+            store(lanes.column, lane, unit if narrow else unit * net.sizes[min(level + 1, net.depth)])
         if level < net.depth and not (in_order and sites.consecutive and clean.shared):
             out, count = lanes.columns + net.starts[level + 1] * LANES, net.sizes[level + 1]
             if in_order and sites.consecutive:
                 _spread_column(net.columns + (net.offsets[level] + lanes.column[0]), count, out)
+            elif narrow:
+                _look_up_columns(net.parameters + net.offsets[level], net.sizes[level], lanes.column, count, out)
             else:
                 _gather_columns(net.columns + net.offsets[level], lanes.column, count, out)
     if sites.scaled:

@@ -94,6 +94,25 @@ def across(_: Any, sources: Any, at: Any) -> Any:
 
 
 @primitive
+def looked_up(_: Any, table: Any, keys: Any) -> Any:
+    """BLOCK_LANES lanes: lane l is ``table[keys[l]]``, for keys below BLOCK_LANES. On AVX-512, one permutation."""
+    kind = VectorType(table.dtype, BLOCK_LANES)
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        entries, places = (
+            builder.load(address(builder, value, ir.IntType(64)(0), VectorType(pointer.dtype, BLOCK_LANES)), align=1)
+            for pointer, value in zip((table, keys), values, strict=True)
+        )
+        vector = ir.Constant(kind.llvm, ir.Undefined)
+        for lane in map(ir.IntType(32), range(BLOCK_LANES)):
+            entry = builder.extract_element(entries, builder.extract_element(places, lane))
+            vector = builder.insert_element(vector, entry, lane)
+        return vector
+
+    return kind(table, keys), emit
+
+
+@primitive
 def transposed(_: Any, source: Any, starts: Any) -> Any:
     """BLOCK_ROWS vectors of BLOCK_LANES lanes: lane l of vector r is ``source[starts[l] + r]``.
 

@@ -21,12 +21,12 @@ from .memory import primitive
 Vector: TypeAlias = Any
 
 _features = numba.config.CPU_FEATURES
-_AVX512 = "+avx512f" in (llvmlite.binding.get_host_cpu_features().flatten() if _features is None else _features)
+AVX512 = "+avx512f" in (llvmlite.binding.get_host_cpu_features().flatten() if _features is None else _features)
 
-STEP = 32 if _AVX512 else 16
+STEP = 32 if AVX512 else 16
 """The lanes in a vector from `load`."""
 
-_WIDE_BYTES = 256 if _AVX512 else 64  # four rows of these fill half of the registers
+_WIDE_BYTES = 256 if AVX512 else 64  # four rows of these fill half of the registers
 
 
 class VectorType(types.Type):  # type: ignore[misc]
