@@ -135,11 +135,13 @@ def plan(
 
     visits = laps * inputs
     budget = max(min(visits * visit_cost / 16, _USUAL_BLOCK), _SHORTEST_BLOCK)
-    budget = max(budget, min(32 * LANES * clean_cost(net), _LONGEST_BLOCK))  # each block makes a clean pass
+    if shared:  # each block makes a clean pass of a whole tile
+        budget = max(budget, min(32 * LANES * clean_cost(net), _LONGEST_BLOCK))
     fewest_visits = LANES if not shared else 1 if independent else math.ceil(LANES / turns)  # and a table of sites
     block_visits = min(max(int(budget / visit_cost), fewest_visits), visits)
     if (blocks := math.ceil(visits / block_visits)) > 1:
         block_visits = math.ceil(visits / (blocks + blocks % 2))
+        block_visits = block_visits if shared else max(block_visits - LANES // 2, 1)  # to round to the nearest tile
     block_sites = count
     if not independent and block_visits <= LANES:
         parts = max(int((block_visits if shared else LANES) * visit_cost / max(budget, _USUAL_BLOCK)), 1)

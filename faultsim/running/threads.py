@@ -7,8 +7,9 @@ unlike those of a ThreadPoolExecutor, so that Ctrl-C need not wait for one that 
 import time
 from collections import deque
 from collections.abc import Generator
+from contextlib import suppress
 from itertools import islice
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Event, Thread
 
 from .job import Job, Sums
@@ -28,21 +29,27 @@ def parts_from_threads(job: Job, blocks: range, threads: int) -> Generator[Sums,
         requests.put((block, reply))
         return reply
 
+    def answer(block: int, reply: Reply, caught: type[BaseException]) -> None:
+        try:
+            reply.put(job.compute(block))
+        except caught as error:
+            reply.put(error)
+
     def serve() -> None:
         while (task := requests.get()) and not over.is_set():
-            block, reply = task
-            try:
-                reply.put(job.compute(block))
-            except BaseException as error:
-                reply.put(error)
+            answer(*task, BaseException)
 
     upcoming = map(request, blocks)
     replies = deque(islice(upcoming, BLOCKS_AHEAD * threads))
-    workers = [Thread(target=serve, name="faultsim", daemon=True) for _ in range(threads)]
+    workers = [Thread(target=serve, name="faultsim", daemon=True) for _ in range(threads - 1)]
     try:
         for worker in workers:
             worker.start()
         while replies:
+            # The caller computes too: waking it for every block would cost short jobs much of their gain.
+            with suppress(Empty):
+                while replies[0].empty() and (task := requests.get_nowait()):
+                    answer(*task, Exception)  # Ctrl-C goes straight through
             part = replies.popleft().get()
             if isinstance(part, BaseException):
                 raise part
