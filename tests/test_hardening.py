@@ -199,3 +199,9 @@ def test_report_counts_changed_decisions():
     shares = [fs.improvement(before, after, x, decision=each).after["agreement"] for each in ("argmax", "argmin")]
     assert shares == [3 / 4, 3 / 4]
     assert fs.improvement(before, after, x[:2], decision="argmin").after["agreement"] == 1
+
+
+def test_agreement_of_a_classifier_with_one_output():
+    before = fs.Network.from_arrays([[[1.0]]], [[0.0]], ["sigmoid"])
+    after, x = before.replace(biases=[[1.5]]), [[-2], [-1], [1], [2]]
+    assert fs.improvement(before, after, x, decision="argmax").after["agreement"] == 3 / 4

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import checks
 from ..analysis import analyze
+from ..decisions import classes
 from ..errors import ModelError
 from ..faults import Fault
 from ..injection.verbs import sweep
@@ -73,13 +74,14 @@ def improvement(
         raise ModelError(f"{first} and {second} differ in their inputs or outputs; give two networks for one task")
     checks.one_of(decision, "decision", (None, "argmax", "argmin"))
     rows = checks.as_rows(x, first.n_inputs)
-    targets, choose = as_targets(first, rows, y), np.argmin if decision == "argmin" else np.argmax
+    targets = as_targets(first, rows, y)
 
     def figures(net: Network) -> dict[str, float]:
         sensitivity = analyze(net, rows, curvature=None, threads=threads)
+        agreement = decision and np.mean(classes(net, net(rows), decision) == classes(first, targets, decision))
         return {
             "rmse": rmse(net, rows, targets),
-            **({"agreement": float((choose(net(rows), 1) == choose(targets, 1)).mean())} if decision else {}),
+            **({} if agreement is None else {"agreement": float(agreement)}),
             "total_relevance": sensitivity.total_relevance,
             "robustness": sensitivity.robustness,
             "entropy": sensitivity.entropy,
