@@ -258,7 +258,6 @@ def loader(lanes: Callable[[int], int]) -> Callable[..., Any]:
 
 load = loader(lambda _: STEP)
 load_wide = loader(lambda size: _WIDE_BYTES // size)
-load_one = loader(lambda _: 1)
 
 
 @primitive

@@ -19,6 +19,7 @@ from ..running import RunOptions
 from ..sites import SiteOptions, Sites, choose_sites, noise_units, split_options
 
 Decision = Literal["argmax", "argmin"] | float | None
+NEEDS_DECISION = "no fault is critical without a decision; give decision='argmax', 'argmin' or a threshold"
 
 
 class CampaignOptions(SiteOptions, RunOptions, total=False):

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..faults import BitFlip, Fault, StuckBit
 from ..network import Network
 from ..running import RunOptions, shared
-from .experiment import CampaignOptions
+from .experiment import NEEDS_DECISION, CampaignOptions
 from .measurement import Measurement
 from .verbs import sweep
 
@@ -70,7 +70,7 @@ def compare_protections(net: Network, x: ArrayLike, fault: Fault, **options: Unp
     import pandas as pd
 
     if options.get("decision") is None and options.get("labels") is None:
-        raise InputError("no fault is critical without a decision; give decision='argmax', 'argmin' or a threshold")
+        raise InputError(NEEDS_DECISION)
     clip = options.pop("clip", None)
     running: Any = {name: value for name, value in options.items() if name in RunOptions.__optional_keys__}
     with shared(running, jobs=2) as run:

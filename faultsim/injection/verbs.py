@@ -13,7 +13,7 @@ from ..running import RunOptions, run_blocks
 from . import permanent
 from .baseline import baseline
 from .estimates import Goal
-from .experiment import CampaignOptions, Experiment, prepare
+from .experiment import NEEDS_DECISION, CampaignOptions, Experiment, prepare
 from .job import Campaign
 from .measurement import Measurement
 from .schedule import plan
@@ -81,7 +81,7 @@ def _goal(experiment: Experiment, precision: float | None, quantity: str | None)
     if experiment.permanent:
         raise InputError("permanent faults cannot stop at a precision; set passes, for which see samples_needed")
     if quantity == "critical" and experiment.decision is None:
-        raise InputError("no fault is critical without a decision; give decision='argmax', 'argmin' or a threshold")
+        raise InputError(NEEDS_DECISION)
     if isinstance(experiment.fault, Noise) and experiment.fault.size == 0:
         return None  # nothing will move, so no precision could ever be reached
     return Goal(

@@ -5,11 +5,11 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-from numpy.lib import format as npy
 
 from .. import limits
 from ..errors import ModelError
 from .chain import Array
+from .npy import read_header
 
 PICKLE_REFUSAL = (
     "it is a pickle, which could run any code and is never opened; load the model yourself and pass it to "
@@ -34,8 +34,7 @@ def read_npz(path: Path) -> dict[str, Array]:
         total = 0
         for member in archive.infolist():
             with archive.open(member) as file:
-                read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-                shape, _, dtype = read_header(file)
+                shape, dtype = read_header(file)
                 if dtype.hasobject:
                     raise ModelError(f"{member.filename!r} holds pickled objects, which are never opened; "
                                      "save each matrix and each bias as an array of its own")  # fmt: skip

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ... import limits
 from ...errors import FaultsimError, InputError, import_optional
+from ..npy import read_header
 from .cells import Row, is_number
 from .layout import HEAD_ROWS, find_layout
 from .options import TableOptions
@@ -68,9 +69,7 @@ def read_npz(path: Path, options: TableOptions) -> Table:
 
 
 def _read_array(file: IO[bytes], size: int) -> Table:
-    npy = np.lib.format
-    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read_header(file)
+    shape, dtype = read_header(file)
     if dtype.hasobject:
         raise InputError("it holds pickled objects, which are never loaded; save array.astype(float) instead")
     if not shape or not math.prod(shape):
@@ -79,7 +78,7 @@ def _read_array(file: IO[bytes], size: int) -> Table:
     if (declared := file.tell() + math.prod(shape) * dtype.itemsize) != size or not dtype.itemsize:
         raise InputError(f"it has {size:,} bytes but its header declares {declared:,}; save or copy it again")
     file.seek(0)
-    array = npy.read_array(file, allow_pickle=False)
+    array = np.lib.format.read_array(file, allow_pickle=False)
     array = array.astype(dtype.newbyteorder("="), copy=False)
     return Table(pd.DataFrame(array if dtype.names else array.reshape(len(array), -1), copy=False))
 
